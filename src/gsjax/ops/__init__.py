@@ -1,0 +1,1 @@
+"""Pure array functions. They know nothing of configs, models or the trainer."""
