@@ -9,6 +9,8 @@ from jax import Array, lax
 
 from gsjax.ops.collectives import batch_mean
 
+AXIS = "batch"
+
 
 def _windows(x: Array) -> Array:
     n, h, w, c = x.shape
@@ -47,12 +49,27 @@ def max_pool(x: Array) -> Array:
     return x if min(h, w) < 2 else _pool_even(x[:, : h - h % 2, : w - w % 2])
 
 
-def convolve(x: Array, kernel: Array, stride: int = 1) -> Array:
-    """Convolves ``(n, h, w, in)`` with ``(k, k, in, out)``, zero-padded to keep the size."""
-    conv = partial(
-        lax.conv_general_dilated, padding="SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")
-    )
-    return conv(x, kernel.astype(x.dtype), (stride, stride))
+def pad_to_even(x: Array, value: float = 0) -> Array:
+    """Adds a row or a column to ``(n, h, w, c)`` where their number is odd."""
+    _, h, w, _ = x.shape
+    return jnp.pad(x, ((0, 0), (0, h % 2), (0, w % 2), (0, 0)), constant_values=value)
+
+
+def space_to_depth(x: Array) -> Array:
+    """Halves the sides by stacking each 2×2 block in the channels: a stride without a loss."""
+    windows = _windows(pad_to_even(x)).swapaxes(2, 3)
+    return windows.reshape(*windows.shape[:3], -1)
+
+
+def patches(x: Array, size: int) -> Array:
+    """Every ``size × size`` window of ``(n, h, w, c)``, stacked in the channels.
+
+    A dense layer on these is an unpadded convolution, whose own gradient is slow on a CPU.
+    """
+    _, h, w, _ = x.shape
+    rows, columns = max(h - size + 1, 1), max(w - size + 1, 1)
+    starts = [(i, j) for i in range(min(size, h)) for j in range(min(size, w))]
+    return jnp.concatenate([x[:, i : i + rows, j : j + columns] for i, j in starts], -1)
 
 
 class BatchNorm(nn.Module):
@@ -61,7 +78,7 @@ class BatchNorm(nn.Module):
     Flax's own layer averages the devices' means, which is wrong when their row counts differ.
     """
 
-    axis_name: str | None = None
+    axis_name: str | None = AXIS
     momentum: float = 0.95
 
     @nn.compact
@@ -72,7 +89,7 @@ class BatchNorm(nn.Module):
         bias = self.param("bias", nn.initializers.zeros, (width,))
         running = self.variable("batch_stats", "moments", jnp.zeros, (2, width))
         weight = self.variable("batch_stats", "weight", jnp.zeros, ())
-        if train:
+        if train and not self.is_initializing():
             rows = x.reshape(len(x), -1, width).astype(jnp.float32)
             moments = jnp.stack([rows.mean(1), jnp.mean(rows * rows, 1)], 1)
             moments = batch_mean(moments, mask, self.axis_name)

@@ -21,15 +21,14 @@ def sample_bilinear(image: Array, rows: Array, columns: Array) -> Array:
     rows, columns = jnp.clip(rows, 0, h - 1), jnp.clip(columns, 0, w - 1)
     top, left = jnp.floor(rows), jnp.floor(columns)
     down, right = (rows - top)[..., None], (columns - left)[..., None]
-    flat = jnp.pad(image, ((0, 1), (0, 1), (0, 0))).reshape(-1, channels)
-    corner = (top * (w + 1) + left).astype(jnp.int32)
-
-    def line(start: Array) -> Array:
-        near, far = (flat.at[at].get(mode="promise_in_bounds") for at in (start, start + 1))
-        return near + right * (far - near)
-
-    upper = line(corner)
-    return upper + down * (line(corner + w + 1) - upper)
+    # With each pixel's four corners side by side, one gather does the work of four.
+    edged = jnp.pad(image, ((0, 1), (0, 1), (0, 0)))
+    corners = jnp.stack([edged[i : i + h, j : j + w] for i in (0, 1) for j in (0, 1)], 2)
+    places = (top * w + left).astype(jnp.int32)
+    around = corners.reshape(h * w, 4, channels).at[places].get(mode="promise_in_bounds")
+    a, b, c, d = (around[..., corner, :] for corner in range(4))
+    upper = a + right * (b - a)
+    return upper + down * (c + right * (d - c) - upper)
 
 
 def augment_image(

@@ -42,3 +42,14 @@ def batch_mean(values: Array, mask: Array | None = None, axis_name: str | None =
     kept = jnp.where(jnp.expand_dims(mask, range(1, values.ndim)), values, 0)
     summed, count = total((kept.sum(0), mask.sum(dtype=values.dtype)), axis_name)
     return summed / jnp.maximum(count, 1)
+
+
+def own_share(x: Array, axis_name: str | None, fill: int = 0) -> Array:
+    """This device's part of rows that all devices hold, padded with ``fill`` to equal parts."""
+    if axis_name is None:
+        return x
+    devices = lax.axis_size(axis_name)
+    rows = -(-len(x) // devices)
+    padding = [(0, rows * devices - len(x))] + [(0, 0)] * (x.ndim - 1)
+    padded = jnp.pad(x, padding, constant_values=fill)
+    return lax.dynamic_slice_in_dim(padded, lax.axis_index(axis_name) * rows, rows)

@@ -1,0 +1,20 @@
+"""Text: sparse tf-idf rows of two newsgroups, on the first standard split of 50 labels.
+
+python -m gsjax.main --config=configs/text.py
+"""
+
+from ml_collections import ConfigDict
+
+from gsjax.config import base_config
+
+
+def get_config(variant: str = "mantnn") -> ConfigDict:
+    config = base_config("tables", variant)
+    config.data.name = "text"
+    config.data.split = 0
+    if variant.startswith("paper_"):
+        config.graph.k = 50
+        config.model.features = 16
+        config.train.steps = 1000
+        config.optimizer.learning_rate = 0.5
+    return config

@@ -1,0 +1,20 @@
+"""Uspst: 16×16 digits as rows of 256 values, on the first standard split of 50 labels.
+
+python -m gsjax.main --config=configs/uspst.py
+"""
+
+from ml_collections import ConfigDict
+
+from gsjax.config import base_config
+
+
+def get_config(variant: str = "mantnn") -> ConfigDict:
+    config = base_config("tables", variant)
+    config.data.name = "uspst"
+    config.data.split = 0
+    if variant.endswith("cnn") and variant.startswith("paper_") or variant == "paper_gscnn_noreg":
+        config.data.image_shape = (16, 16, 1)
+    if variant.startswith("paper_"):
+        config.model.features = 64
+        config.train.steps = 2000
+    return config

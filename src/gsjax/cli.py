@@ -1,0 +1,52 @@
+"""What the commands share: one-line errors, and the set-up of the process."""
+
+import contextlib
+import ctypes
+import logging
+import os
+import platform
+import signal
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from gsjax.errors import LOGGER, Stopped, UserError
+
+
+@contextlib.contextmanager
+def command() -> Iterator[None]:
+    """Prints what gsjax says, and turns the errors that a user can mend into one line."""
+    handler = logging.StreamHandler()
+    LOGGER.addHandler(handler)
+    LOGGER.setLevel(logging.INFO)
+    LOGGER.propagate = False
+    logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs each error that it raises.
+    try:
+        yield
+    except (UserError, OSError) as error:
+        print("error:", *str(error).split(), file=sys.stderr)
+        raise SystemExit(1) from error
+    except Stopped as stop:
+        LOGGER.info(stop)
+        raise SystemExit(128 + stop.number) from stop
+    except KeyboardInterrupt as stop:
+        raise SystemExit(128 + signal.SIGINT) from stop
+    finally:
+        LOGGER.removeHandler(handler)
+
+
+def tune_process() -> None:
+    """Keeps compiled code for the next run, and freed memory for the next step."""
+    import jax
+
+    if not jax.config.jax_compilation_cache_dir:
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "gsjax/compiled"
+        with contextlib.suppress(OSError):  # Without a writable home, every run compiles.
+            cache.mkdir(0o700, parents=True, exist_ok=True)
+            jax.config.update("jax_compilation_cache_dir", str(cache))
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    if platform.libc_ver()[0] == "glibc":
+        # By default a step's large buffers go back to the system and fault in again, page by page.
+        trim_threshold, mmap_max, arena_max = -1, -4, -8
+        for option, value in ((trim_threshold, 1 << 30), (mmap_max, 0), (arena_max, 1)):
+            ctypes.CDLL(None).mallopt(option, value)

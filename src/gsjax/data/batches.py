@@ -1,0 +1,112 @@
+"""Draws batches on the host. A batch depends on the seed and the step, and on nothing else."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gsjax import settings
+from gsjax.data.dataset import Rows, take
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainingSet:
+    """All that training may know. No hidden label is in it.
+
+    Attributes:
+        x: The inputs.
+        labeled: The rows that have labels.
+        labels: Those labels; one that is -1 is held out, and its row is never drawn.
+        pool: The rows that unlabelled batches are drawn from.
+        prior: ``(c,)`` class shares.
+        graph: SciPy CSR weights among the rows of ``x``, with an edge in every row.
+        propagated: ``(n, c)`` class probabilities spread over that graph.
+    """
+
+    x: Rows
+    labeled: np.ndarray
+    labels: np.ndarray
+    pool: np.ndarray
+    prior: np.ndarray
+    graph: Any = None
+    propagated: np.ndarray | None = None
+
+
+class Batch(NamedTuple):
+    """The arrays of one step; see ``gsjax.methods.Views``."""
+
+    labeled: Any  # (l, ...)
+    labels: Any  # (l,); -1 is padding
+    slots: Any  # (l,); padding is past the last slot
+    unlabeled: Any  # (u, ...)
+    neighbors: Any  # (u, k, ...)
+    propagated: Any  # (u, c)
+
+
+class Sampler:
+    """Makes batches from a training set."""
+
+    def __init__(
+        self, data: TrainingSet, train: settings.Train, neighbors: int, seed: int, devices: int
+    ) -> None:
+        """``neighbors`` are drawn for each unlabelled row; labelled rows are padded for ``devices``."""
+        self._data, self._train, self._neighbors, self._seed = data, train, neighbors, seed
+        self._usable = np.flatnonzero(data.labels >= 0)
+        size = min(train.labeled_batch, len(data.labels))
+        self._padded = size + -size % devices
+        self.rows = self._padded + train.unlabeled_batch * (1 + neighbors)
+        if neighbors:
+            self._edges = np.concatenate([[0], np.cumsum(data.graph.data, dtype=np.float64)])
+
+    def batches(self, steps: range, part: int = 0, parts: int = 1) -> tuple[Batch, np.ndarray]:
+        """One process's part of the batches, stacked by step, and all their unlabelled rows."""
+        data = self._data
+        slots, pool, chance = (np.stack(x) for x in zip(*map(self._draw, steps), strict=True))
+        slots, rows, chance = (np.split(x, parts, 1)[part] for x in (slots, pool, chance))
+        neighbors = self._follow_edges(rows, chance) if self._neighbors else chance.astype(int)
+
+        def inputs(rows: np.ndarray) -> np.ndarray:
+            return take(data.x, rows.ravel()).reshape(*rows.shape, *data.x.shape[1:])
+
+        classes = len(data.prior)
+        batch = Batch(
+            labeled=inputs(data.labeled.take(slots, mode="clip")),
+            labels=np.append(data.labels, -1).astype(np.int32)[slots],
+            slots=slots.astype(np.int32),
+            unlabeled=inputs(rows),
+            neighbors=inputs(neighbors),
+            propagated=np.full((*rows.shape, classes), 1 / classes, np.float32)
+            if data.propagated is None
+            else data.propagated[rows],
+        )
+        return batch, pool
+
+    def _draw(self, step: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        rng = np.random.default_rng([self._seed, step])
+        size = min(self._train.labeled_batch, len(self._usable))
+        slots = np.full(self._padded, len(self._data.labels))
+        if self._train.similar_pairs:
+            slots[:size] = rng.choice(self._usable, size, p=self._favour_one_class(rng))
+        else:
+            slots[:size] = rng.choice(self._usable, size, replace=False)
+        rows = self._data.pool[rng.integers(len(self._data.pool), size=self._train.unlabeled_batch)]
+        return slots, rows, rng.random((len(rows), self._neighbors))
+
+    def _favour_one_class(self, rng: np.random.Generator) -> np.ndarray:
+        """Chances for the labelled rows under which ``similar_pairs`` of all pairs match."""
+        _, labels, counts = np.unique(
+            self._data.labels[self._usable], return_inverse=True, return_counts=True
+        )
+        c = len(counts)
+        # The root of p² + (1 - p)² / (c - 1) = similar_pairs.
+        p = (1 + np.sqrt(max((c - 1) * (c * self._train.similar_pairs - 1), 0))) / c
+        shares = np.where(np.arange(c) == rng.integers(c), p, (1 - p) / max(c - 1, 1))
+        return (shares / shares.sum() / counts)[labels]
+
+    def _follow_edges(self, rows: np.ndarray, chance: np.ndarray) -> np.ndarray:
+        """Neighbours of ``rows``, each with a probability in proportion to its edge's weight."""
+        graph = self._data.graph
+        first, end = graph.indptr[rows][..., None], graph.indptr[rows + 1][..., None]
+        point = self._edges[first] + chance * (self._edges[end] - self._edges[first])
+        edge = np.searchsorted(self._edges, point, "right") - 1
+        return graph.indices[np.clip(edge, first, end - 1)]

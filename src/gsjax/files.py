@@ -1,0 +1,54 @@
+"""Where gsjax keeps files, and how it writes them without leaving halves behind."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from gsjax.errors import UserError
+
+FORMAT = 1
+"""The version of run folders and saved models."""
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
+
+
+def data_dir() -> Path:
+    """The folder of data sets and caches."""
+    return Path(os.environ.get("GSJAX_DATA_DIR") or "~/.cache/gsjax").expanduser()
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to, which becomes ``path`` only once the block has succeeded."""
+    partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    """Writes ``value`` whole, or not at all."""
+    with replacing(path) as partial:
+        partial.write_text(json.dumps(value, indent=2, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    """Reads what ``write_json`` wrote."""
+    try:
+        return json.loads(path.read_text())
+    except ValueError as error:
+        raise UserError(f"{path} is damaged: {error}") from error
+
+
+def check_format(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Returns ``stored``, unless it is in a format that this version cannot read."""
+    if stored.get("format") != FORMAT:
+        raise UserError(f"{folder} has format {stored.get('format')}; this gsjax reads {FORMAT}")
+    return stored

@@ -1,0 +1,122 @@
+"""Trains a model.
+
+python -m gsjax.main --config=configs/mnist100.py:mantcnn --config.seed=3 --workdir=runs/a
+"""
+
+import argparse
+import logging
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from gsjax import cli, config
+from gsjax.errors import LOGGER, UserError, say
+from gsjax.recipes import VARIANTS, Values
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "python -m gsjax.main",
+        description="Trains a model on a few labels and many unlabelled examples.",
+        epilog="--config.FIELD=VALUE sets any field of the config, as in --config.train.steps=500. "
+        f"Variants: {', '.join(VARIANTS)}.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--config", required=True, help="a config file, as PATH or PATH:VARIANT")
+    parser.add_argument("--workdir", help="the run folder (default: one under runs/)")
+    several = parser.add_argument_group("several processes (the launch scripts set these)")
+    several.add_argument("--coordinator", help="HOST:PORT on which process 0 listens")
+    several.add_argument("--num_processes", type=int, default=1)
+    several.add_argument("--process_id", type=int, default=0)
+    several.add_argument("--local_device_ids", type=int, nargs="+", help="default: all local GPUs")
+    return parser
+
+
+def overrides(arguments: Sequence[str]) -> Values:
+    """The values of ``--config.FIELD=VALUE`` or ``--config.FIELD VALUE`` arguments."""
+    values, rest = {}, list(arguments)
+    while rest:
+        flag, given, text = rest.pop(0).partition("=")
+        if not flag.startswith("--config."):
+            raise UserError(
+                f"unknown argument {flag}; config fields are set as --config.FIELD=VALUE"
+            )
+        if not given:
+            text = rest.pop(0) if rest and not rest[0].startswith("--") else "true"
+        name = flag.removeprefix("--config.")
+        values[name] = config.parse_value(name, text)
+    return values
+
+
+def _join_processes(flags: argparse.Namespace) -> None:
+    import jax
+
+    if not flags.coordinator or not 0 <= flags.process_id < flags.num_processes:
+        raise UserError(
+            "several processes need --coordinator, and a --process_id below their number"
+        )
+    jax.config.update("jax_enable_preemption_service", False)  # The loop handles SIGTERM itself.
+    jax.distributed.initialize(
+        flags.coordinator,
+        flags.num_processes,
+        flags.process_id,
+        flags.local_device_ids,
+        cluster_detection_method="deactivate",
+        coordinator_bind_address=flags.coordinator,
+    )
+    if flags.process_id:
+        LOGGER.setLevel(logging.ERROR)
+
+
+def describe(results: dict[str, Any]) -> str:
+    """A run's results in words."""
+    lines = [f"{results['steps']:,} steps in {results['seconds']:.0f} s."]
+    marks = " (with the oracle prior)" * results["oracle"]
+    marks += f" (pretrained: {results['pretrained']})" if results["pretrained"] else ""
+    for name, title in (("val_error", "Validation"), ("test_error", "Test")):
+        if results[name] is not None:
+            lines.append(f"{title} error: {results[name]:.2f}%{marks}")
+    if held := results["holdout"]:
+        lines.append(
+            f"Error on {held['labels']} labels, each held out in turn: {held['error']:.1f}%"
+        )
+    if held and "gain" in held:
+        low, high = held["gain_interval"]
+        verdict = "helped" if low > 0 else "hurt" if high < 0 else "made no clear difference"
+        lines.append(
+            f"With labels alone: {held['labels_only_error']:.1f}%. The unlabelled data {verdict}: "
+            f"a gain of {held['gain']:.1f} points (95% interval {low:.1f} to {high:.1f})."
+        )
+    return "\n".join(lines)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Runs the command."""
+    started = time.time()
+    flags, rest = _parser().parse_known_args(arguments)
+    with cli.command():
+        changes = config.read_config(flags.config) | overrides(rest)
+        config.resolve(changes)  # A mistake shows before the slow imports.
+        cli.tune_process()
+        if flags.num_processes > 1:
+            _join_processes(flags)
+
+        from gsjax.data.sources import open_data
+
+        dataset, settings = open_data(changes)
+        network = settings.model.backbone and f" on the pretrained {settings.model.backbone}"
+        say(f"Recipe: {settings.recipe}, {settings.variant}; {settings.model.name}{network}.")
+        for name, reason in dataset.reader.get("left_out", {}).items():
+            say(f"Left out column {name!r}: {reason}.")
+        names = dataset.classes
+        say(f"{len(names)} classes: {', '.join(names[:12])}{', …' * (len(names) > 12)}")
+
+        from gsjax.training.run import run
+
+        results = run(dataset, settings, flags.workdir, request=changes, started=started)
+        if not flags.process_id:
+            print(describe(results))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,164 @@
+"""The values behind each variant, for each kind of data.
+
+Our recipes are tuned on validation slices and freshly drawn splits. The ``paper_`` variants hold
+what the papers state, and ``docs/papers.md`` lists what they had to leave to us.
+"""
+
+from typing import Any
+
+from gsjax.errors import UserError
+
+Values = dict[str, Any]
+
+_COMMON: Values = {
+    "optimizer.schedule": "cosine",
+    "loss.ramp": 0.1,
+    "balance.name": "soft",
+    "prior.smoothing": 5.0,
+    "completion.normalize": True,
+    "completion.iterations": 4,
+    "triplet.weight": 1.0,
+}
+
+_IMAGES: Values = _COMMON | {
+    "optimizer.learning_rate": 6e-3,
+    "optimizer.weight_decay": 0.05,
+    "optimizer.averaging": 0.01,
+    "loss.threshold": 0.6,
+    "votes.bank": 4096,
+    "votes.weight": 1.0,
+    "balance.until": 0.4,
+    "holdout.length": 0.2,
+}
+
+_VECTORS: Values = _COMMON | {
+    "model.name": "mlp",
+    "train.steps": 500,
+    "train.evaluations": 5,
+    "optimizer.learning_rate": 3e-3,
+    "optimizer.weight_decay": 0.1,
+    "data.components": 64,
+    "augment.noise": 0.3,
+    "graph.samples": 2,
+    "votes.propagation": 0.5,
+}
+
+_KINDS: dict[str, Values] = {
+    "digits": _IMAGES
+    | {
+        "train.steps": 8000,
+        "augment.shift": 0.1,
+        "augment.rotate": 20.0,
+        "augment.zoom": 0.2,
+        "augment.shear": 0.25,
+        "augment.elastic": 0.07,
+        "augment.stroke": 0.7,
+        "augment.cutout": 0.4,
+        "augment.mild": 0.15,
+    },
+    "photos": _IMAGES
+    | {
+        "train.steps": 8000,
+        "loss.threshold": 0.8,
+        "votes.weight": 0.5,
+        "augment.shift": 0.125,
+        "augment.rotate": 10.0,
+        "augment.zoom": 0.2,
+        "augment.flip": True,
+        "augment.color": 0.5,
+        "augment.cutout": 0.4,
+        "augment.mild": 0.25,
+    },
+    "tables": _VECTORS | {"data.scaling": "columns"},
+    "embeddings": _VECTORS | {"data.scaling": "rows"},
+}
+
+_GPU: dict[str, Values] = {
+    "digits": {"model.width": 64, "train.steps": 30_000},
+    "photos": {"model.name": "resnet", "model.depth": 4, "train.steps": 60_000},
+}
+_GPU_BATCH: Values = {
+    "model.dtype": "bfloat16",
+    "train.labeled_batch": 64,
+    "train.unlabeled_batch": 448,
+}
+
+_ALONE: Values = {
+    "graph.samples": 0,
+    "votes.bank": 0,
+    "votes.propagation": 0.0,
+    "balance.name": "none",
+}
+LABELS_ONLY: Values = _ALONE | {
+    "method": "supervised",
+    "train.labeled_batch": 128,
+    "train.unlabeled_batch": 0,
+}
+
+_OURS: dict[str, Values] = {
+    "gscnn": {"method": "gscnn", "graph.samples": 0},
+    "mantcnn": {"method": "transduction"},
+    "mantnn": {"method": "transduction", "model.name": "mlp"},
+    "fixmatch": _ALONE | {"method": "transduction", "loss.threshold": 0.95},
+    "supervised": LABELS_ONLY,
+}
+
+_PAPER_GSCNN: Values = {
+    "method": "gscnn",
+    "model.name": "paper_cnn",
+    "model.features": 128,
+    "train.steps": 3000,
+    "train.labeled_batch": 64,
+    "train.unlabeled_batch": 64,
+    "train.similar_pairs": 0.5,
+    "optimizer.epsilon": 1e-3,
+    "loss.unlabeled_weight": 0.0,
+}
+_PAPER_NN: Values = {
+    "method": "supervised",
+    "model.name": "mlp",
+    "model.features": 200,
+    "model.activation": "tanh",
+    "train.steps": 10_000,
+    "train.unlabeled_batch": 0,
+    "optimizer.name": "sgd",
+    "optimizer.momentum": 0.0,
+    "optimizer.learning_rate": 0.05,
+    "loss.name": "hinge",
+}
+_TRANSDUCTIVE: Values = {
+    "method": "transduction",
+    "train.unlabeled_batch": 32,
+    "loss.ramp": 0.2,
+    "balance.name": "ignore",
+    "prior.source": "knn",
+}
+_MANIFOLD: Values = _TRANSDUCTIVE | {"graph.samples": 1}
+_LENET: Values = {"model.name": "lenet", "optimizer.learning_rate": 0.02}
+
+_PAPERS: dict[str, Values] = {
+    "paper_gscnn": _PAPER_GSCNN,
+    "paper_gscnn_noreg": _PAPER_GSCNN | {"triplet.weight": 0.0, "loss.unlabeled_weight": 1.0},
+    "paper_nn": _PAPER_NN,
+    "paper_tnn": _PAPER_NN | _TRANSDUCTIVE,
+    "paper_mantnn": _PAPER_NN | _MANIFOLD,
+    "paper_cnn": _PAPER_NN | _LENET,
+    "paper_tcnn": _PAPER_NN | _TRANSDUCTIVE | _LENET,
+    "paper_mantcnn": _PAPER_NN | _MANIFOLD | _LENET,
+}
+
+VARIANTS = (*_OURS, *_PAPERS)
+
+
+def recipe_values(recipe: str, variant: str, budget: str = "cpu") -> Values:
+    """The fields that a variant sets for a kind of data, by dotted name; none for ``auto``."""
+    if variant not in VARIANTS:
+        raise UserError(f"unknown variant {variant!r}; choose from {', '.join(VARIANTS)}")
+    if recipe == "auto":
+        return {}
+    if recipe not in _KINDS:
+        raise UserError(f"unknown recipe {recipe!r}; choose from auto, {', '.join(_KINDS)}")
+    if variant in _PAPERS:
+        return dict(_PAPERS[variant])
+    larger = _GPU[recipe] | _GPU_BATCH if budget == "gpu" and recipe in _GPU else {}
+    return _KINDS[recipe] | larger | _OURS[variant]

@@ -1,0 +1,75 @@
+"""The one place where the step is mapped over devices."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax import lax
+
+from gsjax.data.batches import Batch
+from gsjax.errors import UserError
+from gsjax.methods import Info
+from gsjax.models import AXIS
+from gsjax.training.step import Learner, TrainState
+
+
+def check_batch(unlabeled_batch: int) -> None:
+    """Refuses a batch that the devices cannot share."""
+    count = jax.device_count()
+    if unlabeled_batch % count:
+        raise UserError(
+            f"train.unlabeled_batch={unlabeled_batch} does not divide among {count} devices; "
+            f"try {unlabeled_batch + -unlabeled_batch % count}"
+        )
+
+
+def shard(batches: Batch) -> Batch:
+    """Turns ``(steps, rows, ...)`` arrays of this process into ``(devices, steps, share, ...)``."""
+    count = jax.local_device_count()
+
+    def split(x: np.ndarray) -> np.ndarray:
+        return x.reshape(len(x), count, x.shape[1] // count, *x.shape[2:]).swapaxes(0, 1)
+
+    return jax.tree.map(split, batches)
+
+
+@functools.lru_cache(maxsize=16)
+def compile_steps(learner: Learner) -> Callable[[TrainState, Batch], tuple[TrainState, Info]]:
+    """A function that makes one step for each batch given to it by ``shard``, donating the state."""
+
+    def steps(state: TrainState, batches: Batch) -> tuple[TrainState, Info]:
+        if len(batches.labels) > 1:
+            return lax.scan(learner.step, state, batches)
+        # Convolutions inside a loop are several times slower on a CPU.
+        state, info = learner.step(state, jax.tree.map(lambda x: x[0], batches))
+        return state, jax.tree.map(lambda x: x[None], info)
+
+    return jax.pmap(steps, AXIS, in_axes=(None, 0), out_axes=None, donate_argnums=0)
+
+
+@functools.lru_cache(maxsize=16)
+def compile_init(learner: Learner) -> Callable[..., TrainState]:
+    """``learner.init``, compiled."""
+    return jax.jit(learner.init, static_argnames="num_labeled")
+
+
+def to_host(tree: Any) -> Any:
+    """NumPy copies of replicated arrays, which outlive their donation."""
+    return jax.tree.map(np.array, jax.device_get(tree))
+
+
+def any_process(*flags: bool) -> list[bool]:
+    """For each flag, whether any process has set it. Every process must call this."""
+    if jax.process_count() == 1:
+        return list(flags)
+    from jax.experimental import multihost_utils
+
+    return multihost_utils.process_allgather(np.array(flags)).any(0).tolist()
+
+
+def replicate(tree: Any) -> Any:
+    """Puts a copy on each local device, laid out as the step returns it, so it compiles once."""
+    mesh = jax.sharding.Mesh(np.array(jax.local_devices()), (AXIS,))
+    return jax.device_put(to_host(tree), jax.NamedSharding(mesh, jax.P()))

@@ -1,0 +1,130 @@
+"""The training loop, which knows nothing of methods or of files."""
+
+import collections
+import functools
+import math
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import numpy as np
+
+from gsjax.data.batches import Batch, Sampler, TrainingSet
+from gsjax.data.dataset import take
+from gsjax.errors import UserError
+from gsjax.methods import Info, Method, build_method
+from gsjax.models import build_model
+from gsjax.settings import Settings
+from gsjax.training import devices
+from gsjax.training.step import Learner, TrainState
+
+_PREFETCH = 2
+_ENTRIES_PER_CALL = 1 << 21
+
+
+class Progress(NamedTuple):
+    """Where a run stands after a call of the compiled step.
+
+    Attributes:
+        step: The number of steps made.
+        state: The state, valid until the loop goes on.
+        info: The diagnostics of the call's steps, stacked, and perhaps still being computed.
+        rows: ``(steps, u)``, the unlabelled rows that the targets belong to.
+    """
+
+    step: int
+    state: TrainState
+    info: Info
+    rows: np.ndarray
+
+
+@functools.lru_cache(maxsize=16)
+def _shared_method(settings: Settings) -> Method:
+    return build_method(settings)
+
+
+def build_learner(
+    s: Settings, num_classes: int, model: nn.Module | None = None, method: Method | None = None
+) -> Learner:
+    """The learner of a config. Configs that differ only on the host get equal learners."""
+    on_device = ("method", "loss", "completion", "triplet", "votes", "balance")
+    method = method or _shared_method(Settings(**{name: getattr(s, name) for name in on_device}))
+    return Learner(model or build_model(s.model, num_classes), method, s.optimizer, s.augment)
+
+
+def initial_state(learner: Learner, data: TrainingSet, settings: Settings) -> TrainState:
+    """The state before the first step, on the host."""
+    devices.check_batch(settings.train.unlabeled_batch)
+    state = devices.compile_init(learner)(
+        np.uint32(settings.seed),
+        np.int32(settings.train.steps),
+        take(data.x, slice(1)),
+        data.prior.astype(np.float32),
+        num_labeled=len(data.labels),
+    )
+    return devices.to_host(state)
+
+
+def train(
+    learner: Learner, state: TrainState, data: TrainingSet, settings: Settings
+) -> Iterator[Progress]:
+    """Trains from ``state`` to the end of the run, yielding after each call of the step."""
+    plan = settings.train
+    sampler = Sampler(data, plan, settings.graph.samples, settings.seed, jax.device_count())
+    stride = 1
+    if not any(leaf.ndim == 4 for leaf in jax.tree.leaves(state.params)):
+        # A dense step is quicker than a call from Python, so one call makes several.
+        room = _ENTRIES_PER_CALL // (sampler.rows * math.prod(data.x.shape[1:]))
+        period = math.gcd(plan.steps, plan.log_every, int(state.step))
+        stride = max(n for n in range(1, max(1, min(period, room)) + 1) if period % n == 0)
+
+    def load(start: int) -> tuple[Batch, np.ndarray]:
+        steps = range(start, start + stride)
+        batches, rows = sampler.batches(steps, jax.process_index(), jax.process_count())
+        return devices.shard(batches), rows
+
+    call = devices.compile_steps(learner)
+    starts = range(int(state.step), plan.steps, stride)
+    state = devices.replicate(state)
+    running: collections.deque[Any] = collections.deque()
+    with ThreadPoolExecutor(1) as loader:
+        ahead = collections.deque(loader.submit(load, start) for start in starts[:_PREFETCH])
+        for start in starts:
+            batches, rows = ahead.popleft().result()
+            if (later := start + _PREFETCH * stride) in starts:
+                ahead.append(loader.submit(load, later))
+            state, info = call(state, batches)
+            # The devices always have work queued, but never so much that a stop must wait.
+            running.append(info.targets)
+            if len(running) > _PREFETCH:
+                running.popleft().block_until_ready()
+            yield Progress(start + stride, state, info, rows)
+
+
+def diverged(step: int) -> UserError:
+    """The error that ends a run whose numbers are no longer finite."""
+    return UserError(
+        f"the loss is not finite by step {step}; nothing after the last checkpoint was saved. "
+        "Try a lower optimizer.learning_rate"
+    )
+
+
+def check_finite(state: TrainState) -> None:
+    """Refuses a state, on the host, that holds NaN or infinity."""
+    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state)):
+        raise diverged(int(state.step))
+
+
+def fit(
+    learner: Learner,
+    data: TrainingSet,
+    settings: Settings,
+    watch: Callable[[Iterator[Progress]], Iterator[Progress]] = iter,
+) -> dict[str, Any]:
+    """Trains in memory, passing the progress through ``watch``, and returns the Flax variables."""
+    calls = watch(train(learner, initial_state(learner, data, settings), data, settings))
+    state = devices.to_host(collections.deque(calls, maxlen=1).pop().state)
+    check_finite(state)
+    return state.variables

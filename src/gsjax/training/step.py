@@ -1,0 +1,172 @@
+"""The train step: one pure function of one device's part of a batch."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array, lax
+
+from gsjax import settings
+from gsjax.data.batches import Batch
+from gsjax.methods import Info, Method, Outputs, Task, Views
+from gsjax.models import AXIS
+from gsjax.ops import collectives
+from gsjax.ops.augment import augment_image, augment_vector
+
+
+class TrainState(NamedTuple):
+    """Everything that a run needs to go on. It is the same on every device.
+
+    The seed and the length of the run are values here, so that runs share one compilation.
+    """
+
+    step: Array
+    total_steps: Array
+    seed: Array
+    params: Any
+    averaged: Any
+    batch_stats: Any
+    optimizer: Any
+    method: Any
+
+    @property
+    def variables(self) -> dict[str, Any]:
+        """The Flax variables to predict with."""
+        return {"params": self.averaged, "batch_stats": self.batch_stats}
+
+
+def as_inputs(x: Array) -> Array:
+    """What a network reads: floats, with bytes scaled to the range from 0 to 1."""
+    return x.astype(jnp.float32) / 255 if x.dtype == jnp.uint8 else x.astype(jnp.float32)
+
+
+@dataclasses.dataclass(frozen=True)
+class Learner:
+    """A network, a method and an optimiser, composed into pure functions."""
+
+    model: nn.Module
+    method: Method
+    optimizer: settings.Optimizer = settings.Optimizer()
+    augment: settings.Augment = settings.Augment()
+
+    def init(
+        self, seed: Array, total_steps: Array, example: Array, prior: Array, num_labeled: int
+    ) -> TrainState:
+        """The state before the first step; ``example`` is a batch of one input."""
+        key = jax.random.key(seed)
+        (features, _), variables = self.model.init_with_output(key, as_inputs(example), False, None)
+        params = variables["params"]
+        return TrainState(
+            step=jnp.zeros((), jnp.int32),
+            total_steps=total_steps,
+            seed=seed,
+            params=params,
+            averaged=params,
+            batch_stats=variables.get("batch_stats", {}),
+            optimizer=self._direction().init(params),
+            method=self.method.init(Task(num_labeled, features.shape[1], prior)),
+        )
+
+    def gradients(self, state: TrainState, batch: Batch) -> tuple[Any, TrainState, Info]:
+        """The global batch's gradients, the state with new statistics, and the diagnostics."""
+        num_labeled, (num_unlabeled, k) = len(batch.labeled), batch.neighbors.shape[:2]
+        rows = num_labeled + num_unlabeled
+        neighbors = batch.neighbors.reshape(num_unlabeled * k, *batch.labeled.shape[1:])
+        x = as_inputs(jnp.concatenate([batch.labeled, batch.unlabeled, neighbors]))
+        mask = jnp.pad(batch.labels >= 0, (0, len(x) - num_labeled), constant_values=True)
+        key = jax.random.fold_in(jax.random.key(state.seed), state.step)
+
+        def forward(params: Any, x: Array) -> tuple[Outputs, Any]:
+            outputs, changed = self.model.apply(
+                {"params": params, "batch_stats": state.batch_stats},
+                *(x, True, mask[: len(x)]),
+                mutable=["batch_stats"],
+                rngs={"dropout": jax.random.fold_in(key, ~lax.axis_index(AXIS))},
+            )
+            return Outputs(*outputs), changed["batch_stats"]
+
+        def part(outputs: Outputs, start: int, stop: int) -> Outputs:
+            return Outputs(outputs.features[start:stop], outputs.logits[start:stop])
+
+        def loss_fn(params: Any) -> tuple[Array, tuple[Any, Any, Info]]:
+            outputs, batch_stats = forward(params, self._augmented(key, x[:rows], num_labeled))
+            clean = lax.stop_gradient(outputs)
+            if k or self.optimizer.averaging or self.augment != settings.Augment():
+                # The stored statistics come from this pass: those of augmented rows misfit at test.
+                clean, batch_stats = forward(state.averaged, x)
+            views = Views(
+                labeled=part(outputs, 0, num_labeled),
+                unlabeled=part(outputs, num_labeled, rows),
+                clean_labeled=part(clean, 0, num_labeled),
+                clean_unlabeled=part(clean, num_labeled, rows),
+                neighbors=clean.logits[rows:].reshape(num_unlabeled, k, clean.logits.shape[1]),
+                propagated=batch.propagated,
+                labels=batch.labels,
+                slots=batch.slots,
+                progress=state.step / state.total_steps,
+            )
+            loss, (method, info) = self.method.loss(state.method, views, AXIS)
+            # Averaging both the loss and the gradients is right under pmap and under shard_map.
+            return lax.pmean(loss, AXIS), (batch_stats, method, info)
+
+        (loss, (batch_stats, method, info)), gradients = jax.value_and_grad(loss_fn, has_aux=True)(
+            state.params
+        )
+        gradients = lax.pmean(gradients, AXIS)
+        metrics = info.metrics | {"loss": loss, "gradient_norm": optax.tree.norm(gradients)}
+        info = Info(*collectives.gather((info.targets, info.accepted), AXIS), metrics)
+        return gradients, state._replace(batch_stats=batch_stats, method=method), info
+
+    def step(self, state: TrainState, batch: Batch) -> tuple[TrainState, Info]:
+        """One update. Map it over an axis named ``gsjax.models.AXIS``."""
+        gradients, state, info = self.gradients(state, batch)
+        direction, optimizer = self._direction().update(gradients, state.optimizer, state.params)
+        rate = self._learning_rate((state.step + 0.5) / state.total_steps)
+        params = averaged = optax.tree.add_scale(state.params, -rate, direction)
+        if self.optimizer.averaging:
+            span = jnp.minimum(self.optimizer.averaging * state.total_steps, state.step / 10)
+            averaged = optax.incremental_update(params, state.averaged, 1 / (1 + span))
+        return state._replace(
+            step=state.step + 1, params=params, averaged=averaged, optimizer=optimizer
+        ), info
+
+    def _augmented(self, key: Array, x: Array, num_labeled: int) -> Array:
+        if self.augment == settings.Augment():
+            return x
+        # A row's key follows from its place in the global batch, whatever the device count.
+        places = jnp.concatenate(
+            [
+                2 * collectives.positions(num_labeled, AXIS),
+                2 * collectives.positions(len(x) - num_labeled, AXIS) + 1,
+            ]
+        )
+        amounts = dataclasses.asdict(self.augment)
+        for_vectors = {name: amounts.pop(name) for name in ("noise", "dropout")}
+
+        def change(place: Array, row: Array) -> Array:
+            row_key = jax.random.fold_in(key, place)
+            if row.ndim == 3:
+                return augment_image(row_key, row, **amounts)
+            return augment_vector(row_key, row, **for_vectors)
+
+        return jax.vmap(change)(places, x)
+
+    def _direction(self) -> optax.GradientTransformation:
+        o = self.optimizer
+        return optax.chain(
+            optax.scale_by_adam(o.momentum, eps=o.epsilon)
+            if o.name == "adam"
+            else optax.trace(o.momentum),
+            optax.add_decayed_weights(
+                o.weight_decay, lambda params: jax.tree.map(lambda p: p.ndim > 1, params)
+            ),
+        )
+
+    def _learning_rate(self, progress: Array) -> Array:
+        peak = self.optimizer.learning_rate
+        if self.optimizer.schedule == "constant":
+            return jnp.asarray(peak)
+        return peak * jnp.minimum(progress / 0.05, 1) * (1 + jnp.cos(jnp.pi * progress)) / 2
