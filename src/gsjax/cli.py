@@ -39,7 +39,7 @@ def tune_process() -> None:
     """Keeps compiled code for the next run, and freed memory for the next step."""
     import jax
 
-    if not jax.config.jax_compilation_cache_dir:
+    if not jax.config.values["jax_compilation_cache_dir"]:
         cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "gsjax/compiled"
         with contextlib.suppress(OSError):  # Without a writable home, every run compiles.
             cache.mkdir(0o700, parents=True, exist_ok=True)

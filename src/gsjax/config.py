@@ -5,7 +5,7 @@ import dataclasses
 import difflib
 import runpy
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -83,7 +83,23 @@ def read_config(spec: str) -> Values:
     return {k: v for k, v in values.items() if auto or k in _HEAD or v != base.get(k)}
 
 
-def parse_value(name: str, text: str) -> Any:
+def parse_overrides(arguments: Sequence[str]) -> Values:
+    """The values of ``--config.FIELD=VALUE`` or ``--config.FIELD VALUE`` arguments."""
+    values, rest = {}, list(arguments)
+    while rest:
+        flag, given, text = rest.pop(0).partition("=")
+        if not flag.startswith("--config."):
+            raise UserError(
+                f"unknown argument {flag}; config fields are set as --config.FIELD=VALUE"
+            )
+        if not given:
+            text = rest.pop(0) if rest and not rest[0].startswith("--") else "true"
+        name = flag.removeprefix("--config.")
+        values[name] = _parse_value(name, text)
+    return values
+
+
+def _parse_value(name: str, text: str) -> Any:
     """The value of ``--config.NAME=TEXT``. Numbers stay text until they are checked."""
     if not isinstance(_DEFAULTS.get(name), tuple):
         return text

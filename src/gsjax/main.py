@@ -7,11 +7,11 @@ import argparse
 import logging
 import time
 from collections.abc import Sequence
-from typing import Any
 
 from gsjax import cli, config
 from gsjax.errors import LOGGER, UserError, say
-from gsjax.recipes import VARIANTS, Values
+from gsjax.recipes import VARIANTS
+from gsjax.reporting.summary import describe
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -30,22 +30,6 @@ def _parser() -> argparse.ArgumentParser:
     several.add_argument("--process_id", type=int, default=0)
     several.add_argument("--local_device_ids", type=int, nargs="+", help="default: all local GPUs")
     return parser
-
-
-def overrides(arguments: Sequence[str]) -> Values:
-    """The values of ``--config.FIELD=VALUE`` or ``--config.FIELD VALUE`` arguments."""
-    values, rest = {}, list(arguments)
-    while rest:
-        flag, given, text = rest.pop(0).partition("=")
-        if not flag.startswith("--config."):
-            raise UserError(
-                f"unknown argument {flag}; config fields are set as --config.FIELD=VALUE"
-            )
-        if not given:
-            text = rest.pop(0) if rest and not rest[0].startswith("--") else "true"
-        name = flag.removeprefix("--config.")
-        values[name] = config.parse_value(name, text)
-    return values
 
 
 def _join_processes(flags: argparse.Namespace) -> None:
@@ -68,34 +52,12 @@ def _join_processes(flags: argparse.Namespace) -> None:
         LOGGER.setLevel(logging.ERROR)
 
 
-def describe(results: dict[str, Any]) -> str:
-    """A run's results in words."""
-    lines = [f"{results['steps']:,} steps in {results['seconds']:.0f} s."]
-    marks = " (with the oracle prior)" * results["oracle"]
-    marks += f" (pretrained: {results['pretrained']})" if results["pretrained"] else ""
-    for name, title in (("val_error", "Validation"), ("test_error", "Test")):
-        if results[name] is not None:
-            lines.append(f"{title} error: {results[name]:.2f}%{marks}")
-    if held := results["holdout"]:
-        lines.append(
-            f"Error on {held['labels']} labels, each held out in turn: {held['error']:.1f}%"
-        )
-    if held and "gain" in held:
-        low, high = held["gain_interval"]
-        verdict = "helped" if low > 0 else "hurt" if high < 0 else "made no clear difference"
-        lines.append(
-            f"With labels alone: {held['labels_only_error']:.1f}%. The unlabelled data {verdict}: "
-            f"a gain of {held['gain']:.1f} points (95% interval {low:.1f} to {high:.1f})."
-        )
-    return "\n".join(lines)
-
-
 def main(arguments: Sequence[str] | None = None) -> None:
     """Runs the command."""
     started = time.time()
     flags, rest = _parser().parse_known_args(arguments)
     with cli.command():
-        changes = config.read_config(flags.config) | overrides(rest)
+        changes = config.read_config(flags.config) | config.parse_overrides(rest)
         config.resolve(changes)  # A mistake shows before the slow imports.
         cli.tune_process()
         if flags.num_processes > 1:
@@ -115,7 +77,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
         results = run(dataset, settings, flags.workdir, request=changes, started=started)
         if not flags.process_id:
-            print(describe(results))
+            print(*describe(results), sep="\n")
 
 
 if __name__ == "__main__":

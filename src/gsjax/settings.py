@@ -115,7 +115,7 @@ class Optimizer:
 
 @dataclass(frozen=True)
 class Augment:
-    """The arguments of `augment_image` and, in the last two fields, `augment_vector`."""
+    """The arguments of `augment_image` and, in the last three fields, `augment_vector`."""
 
     shift: Amount = 0.0
     """As a share of the side."""
@@ -139,6 +139,8 @@ class Augment:
     """The share of images left nearly unchanged."""
     noise: Amount = 0.0
     """The deviation of Gaussian noise on a vector."""
+    adaptive: bool = False
+    """Lowers that noise where rows have close neighbours, so that it spares thin manifolds."""
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """The share of a vector's entries that are zeroed."""
 
@@ -157,6 +159,8 @@ class Loss:
     """Losses on unlabelled rows grow from zero over this share of the run."""
     threshold: Share = 0.0
     """Targets with a lower probability are not trained on."""
+    softness: Amount = 0.0
+    """Targets start as probabilities at this temperature and harden over the run. 0 is hard."""
     distrust: Share = 0.0
     """Late in the run, drops given labels that neighbours give less than this probability."""
 

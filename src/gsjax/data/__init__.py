@@ -1,1 +1,1 @@
-"""Each source becomes one ``Dataset``; a split hides labels; batches are drawn from what is left."""
+"""Each source becomes one ``Dataset``; a split hides labels; batches come from the rest."""

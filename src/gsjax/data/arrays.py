@@ -49,7 +49,7 @@ def load_arrays(path: Path) -> Dataset:
 
 
 def from_arrays(arrays: Mapping[str, Any], source: str) -> Dataset:
-    """Checks ``x``, ``y`` and perhaps ``x_test`` and ``y_test``; ``source`` names them in errors."""
+    """Checks ``x``, ``y`` and perhaps ``x_test`` and ``y_test``; errors name ``source``."""
     parts = ["", "_test"] if "x_test" in arrays and len(arrays["x_test"]) else [""]
     xs, ys = [], []
     for part in parts:

@@ -49,7 +49,7 @@ class Sampler:
     def __init__(
         self, data: TrainingSet, train: settings.Train, neighbors: int, seed: int, devices: int
     ) -> None:
-        """``neighbors`` are drawn for each unlabelled row; labelled rows are padded for ``devices``."""
+        """Draws ``neighbors`` for each unlabelled row, and pads labelled rows for ``devices``."""
         self._data, self._train, self._neighbors, self._seed = data, train, neighbors, seed
         self._usable = np.flatnonzero(data.labels >= 0)
         size = min(train.labeled_batch, len(data.labels))

@@ -42,7 +42,8 @@ class Dataset:
         """A digest that changes with any input, label or name."""
         digest = hashlib.sha256(repr((self.classes, self.x.shape, self.reader)).encode())
         ids = None if self.ids is None else self.ids.astype(str)
-        for x in (self.x, self.y, self.x_test, self.y_test, ids, self.splits):
+        fields: tuple[Rows, ...] = (self.x, self.y, self.x_test, self.y_test, ids, self.splits)
+        for x in fields:
             parts = (x.data, x.indices, x.indptr) if sparse.issparse(x) else (x,)
             for block in (block for part in parts if part is not None for block in blocks(part)):
                 digest.update(np.ascontiguousarray(block).data)
@@ -82,7 +83,7 @@ def as_rows(x: Rows, source: str, start: int = 0) -> Rows:
         fine = [(np.abs(block) <= limit).reshape(len(block), -1).all(1) for block in blocks(x)]
         bad = np.flatnonzero(~np.concatenate(fine))
     else:
-        bad = np.zeros(0)
+        bad = np.zeros(0, int)
     if len(bad):
         raise UserError(f"{source} has a NaN, infinite or too large value in row {start + bad[0]}")
     return x[..., None] if x.ndim == 3 else x

@@ -18,7 +18,7 @@ def _example(name: str, record: dict[str, Any]) -> tuple[np.ndarray, int]:
     if name == "smallnorb":
         views = (Image.fromarray(record[key][..., 0]) for key in ("image", "image2"))
         small = [view.resize((_NORB_SIDE, _NORB_SIDE), Image.Resampling.BOX) for view in views]
-        return np.stack(small, -1), record["label_category"]
+        return np.stack([np.asarray(view) for view in small], -1), record["label_category"]
     return record["image"], record["label"]
 
 

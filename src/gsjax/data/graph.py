@@ -76,3 +76,15 @@ def nearest_labels(points: Rows, labeled: np.ndarray, labels: np.ndarray, rows: 
     from sklearn.neighbors import KNeighborsClassifier
 
     return KNeighborsClassifier(1).fit(points[labeled], labels).predict(points[rows])
+
+
+def neighbor_gap(x: Rows) -> float:
+    """The distance to a row's nearest neighbours, as a share of that between any two rows.
+
+    It is small on a thin manifold, and near 1 where the rows fill many dimensions.
+    """
+    from sklearn.utils.sparsefuncs import mean_variance_axis
+
+    near = knn_graph(x, int(np.clip(x.shape[0] // 20, 1, 10))).distances.mean()
+    variances = mean_variance_axis(x, 0)[1] if sparse.issparse(x) else x.var(0)
+    return float(near / (np.sqrt(2 * variances.sum()) or 1))

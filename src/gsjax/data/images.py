@@ -67,7 +67,7 @@ def _decode(path: Path, size: int, channels: int) -> tuple[np.ndarray, int] | st
             file.draft(None, (2 * size, 2 * size))  # A large JPEG decodes much faster reduced.
             image = _to_rgb(ImageOps.exif_transpose(file))
         image = image.resize((size, size), Image.Resampling.BICUBIC, reducing_gap=3)
-        return np.atleast_3d(image.convert("L") if channels == 1 else image), side
+        return np.atleast_3d(np.asarray(image.convert("L") if channels == 1 else image)), side
     except Image.UnidentifiedImageError:
         return "not a JPEG, PNG, WebP, TIFF, BMP, GIF or AVIF image"
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:

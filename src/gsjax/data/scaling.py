@@ -46,7 +46,7 @@ class Scaler(NamedTuple):
             white - black
         ):
             raise UserError(
-                f"these images reach {high:g}, but those for training ran from {black:g} to {white:g}"
+                f"these images reach {high:g}, but training ones ran from {black:g} to {white:g}"
             )
         levels = ((block.astype(np.float32) - black) * 255 / (white - black) for block in blocks(x))
         return np.concatenate([np.clip(block.round(), 0, 255).astype(np.uint8) for block in levels])
@@ -61,7 +61,9 @@ class Scaler(NamedTuple):
         if self.components is not None:
             x = x @ self.components
         if self.center is not None:
-            x = (take(x, slice(None)) - self.center) * self.gain
+            x = take(x, slice(None)) - self.center
+            # Rows that lost most in the projection would otherwise be everybody's neighbours.
+            x = x * self.gain if self.length is None else normalize(x) * float(self.length)
         return x.astype(np.float32)
 
 

@@ -8,8 +8,8 @@ from jax import Array, lax
 
 from gsjax import settings
 from gsjax.methods.base import Info, Method, Task, Views
-from gsjax.methods.supervised import ramp, row_loss, supervised
-from gsjax.methods.targets import Memory, init_memory, make_targets, trusted_labels
+from gsjax.methods.supervised import ramp, supervised
+from gsjax.methods.targets import Memory, init_memory, make_targets, target_loss, trusted_labels
 from gsjax.ops import collectives, linalg
 from gsjax.ops.completion import complete_labels
 from gsjax.ops.logistic import select_label_weight
@@ -120,9 +120,7 @@ def gscnn(
             num_anchors=len(views.labels),
             axis_name=axis_name,
         )
-        unlabeled = collectives.batch_mean(
-            row_loss(loss)(views.unlabeled.logits, completed), axis_name=axis_name
-        )
+        unlabeled = target_loss(targets, views, loss, axis_name)
         value += ramp(loss, views.progress) * (
             triplet.weight * triplets + loss.unlabeled_weight * unlabeled + targets.penalty
         )

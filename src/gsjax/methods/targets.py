@@ -2,14 +2,16 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
 from gsjax import settings
 from gsjax.methods.base import Task, Views
+from gsjax.methods.supervised import row_loss
 from gsjax.ops import balance as balancing
 from gsjax.ops import collectives, linalg
-from gsjax.ops.transduction import bank_votes
+from gsjax.ops.transduction import bank_votes, transduction_loss
 
 
 class Memory(NamedTuple):
@@ -102,3 +104,23 @@ def make_targets(
         )
         penalty, memory = balance.strength * gap, memory._replace(mean=mean)
     return Targets(probabilities, labels, accepted, penalty), memory
+
+
+def target_loss(
+    targets: Targets, views: Views, loss: settings.Loss, axis_name: str | None
+) -> Array:
+    """The mean loss of the unlabelled rows against their targets; rejected rows count as zero."""
+    logits = views.unlabeled.logits
+    if not loss.softness:
+        return transduction_loss(
+            logits,
+            targets.probabilities[:, None],
+            weights=targets.accepted,
+            loss=row_loss(loss),
+            axis_name=axis_name,
+        )
+    # Soft targets leave a doubtful cluster open until the features can decide it.
+    temperature = loss.softness * (1 - views.progress / 2)
+    soft = jax.nn.softmax(jnp.log(targets.probabilities + 1e-12) / temperature)
+    rows = -jnp.sum(soft * jax.nn.log_softmax(logits), 1)
+    return collectives.batch_mean(jnp.where(targets.accepted, rows, 0), axis_name=axis_name)

@@ -8,9 +8,8 @@ from jax import Array
 
 from gsjax import settings
 from gsjax.methods.base import Info, Method, Task, Views
-from gsjax.methods.supervised import ramp, row_loss, supervised
-from gsjax.methods.targets import Memory, init_memory, make_targets, trusted_labels
-from gsjax.ops.transduction import transduction_loss
+from gsjax.methods.supervised import ramp, supervised
+from gsjax.methods.targets import Memory, init_memory, make_targets, target_loss, trusted_labels
 
 
 class TransductionState(NamedTuple):
@@ -54,13 +53,7 @@ def transduction(
             balance=balance,
             threshold=loss.threshold,
         )
-        unlabeled = transduction_loss(
-            views.unlabeled.logits,
-            targets.probabilities[:, None],
-            weights=targets.accepted,
-            loss=row_loss(loss),
-            axis_name=axis_name,
-        )
+        unlabeled = target_loss(targets, views, loss, axis_name)
         value += ramp(loss, views.progress) * (loss.unlabeled_weight * unlabeled + targets.penalty)
         info = Info(targets.labels, targets.accepted, info.metrics | {"unlabeled_loss": unlabeled})
         return value, (TransductionState(centers, memory), info)

@@ -29,8 +29,8 @@ def _mark(module: nn.Module, x: Array) -> Array:
 class FastCNN(nn.Module):
     """Four convolutions, laid out for error per second on small images.
 
-    The first one works on 2×2 blocks of pixels, and pooling comes before normalisation, so that little time goes into
-    passes over large feature maps.
+    The first one works on 2×2 blocks of pixels, and pooling comes before normalisation, so that
+    little time goes into passes over large feature maps.
     """
 
     num_classes: int

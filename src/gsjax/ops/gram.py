@@ -76,6 +76,9 @@ def solve_gram(
     scale = nonzero(top * relative_shrinkage**2)
     labeled, unlabeled = labeled / scale, unlabeled / scale
 
+    # With features far larger than the labels, B is so small that rounding shows in it.
+    rounding = (30 * jnp.finfo(scale.dtype).eps) ** 2 * jnp.trace(unlabeled)
+
     def energy(b: Array) -> Array:
         return jnp.sum(b * matmul(unlabeled, b))
 
@@ -88,7 +91,9 @@ def solve_gram(
         images = jnp.concatenate([image[None], search.images[:-1]])
         residuals = jnp.concatenate([residual[None], search.residuals[:-1]])
         # Either map alone can stand still far from the optimum, so both must agree.
-        gap = jnp.maximum(energy(stable - search.point), energy(reweighted - search.point))
+        gap = jnp.maximum(
+            energy(stable - search.point), energy(reweighted - search.point) - rounding
+        )
         converged = gap <= tolerance**2 * energy(stable)
         return _Search(_anderson(images, residuals), stable, images, residuals), converged
 

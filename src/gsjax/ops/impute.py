@@ -46,7 +46,7 @@ def soft_impute(
         observed: ``(n, m)`` booleans.
         shrinkage: What each singular value loses, in the matrix's units. ``None`` is σ₁/100,
             where σ₁ is the top singular value with zeros in the missing entries.
-        tolerance: Stops once the missing entries' gradient is this share of the whole residual.
+        tolerance: Stops once the missing entries' gradient is this share of the residual.
         max_iterations: The most decompositions to make.
 
     Example:
@@ -65,12 +65,18 @@ def soft_impute(
     top = linalg.nonzero(linalg.spectral_norm(known))
     known = known / top
     threshold = 0.01 if shrinkage is None else lax.stop_gradient(linalg.as_float(shrinkage)) / top
-    rounding = jnp.finfo(known.dtype).eps * jnp.linalg.norm(known)
+
+    def size(z: Array) -> Array:
+        """A norm that large entries in complete rows, or in complete columns, cannot inflate."""
+        parts = (jnp.where(observed.all(axis, keepdims=True), 0, z) for axis in (0, 1))
+        return jnp.minimum(*map(jnp.linalg.norm, parts))
+
+    rounding = jnp.finfo(known.dtype).eps * size(known)
 
     def update(shrink: Callable[[Array, ArrayLike], Array], z: Array) -> tuple[Array, Array]:
         low_rank = shrink(z, threshold)
         new = jnp.where(observed, known, low_rank)
-        limit = jnp.maximum(tolerance * jnp.linalg.norm(z - low_rank), rounding / 8)
+        limit = jnp.maximum(tolerance * size(z - low_rank), rounding / 8)
         return new, jnp.linalg.norm(new - z) <= limit
 
     # Two loops, of which one makes no trip: under vmap a cond would pay for both branches.

@@ -21,7 +21,7 @@ def solve_logistic(
     label_weight: ArrayLike = 1.0,
     final_mu: float = 1e-5,
     tolerance: float = 1e-3,
-    max_iterations: int = 1000,
+    max_iterations: int = 5000,
 ) -> tuple[Array, Array]:
     """Minimises equation 1 by proximal gradient, with μ quartered from 0.25 σ₁ to ``final_mu``.
 

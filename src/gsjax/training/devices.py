@@ -37,7 +37,7 @@ def shard(batches: Batch) -> Batch:
 
 @functools.lru_cache(maxsize=16)
 def compile_steps(learner: Learner) -> Callable[[TrainState, Batch], tuple[TrainState, Info]]:
-    """A function that makes one step for each batch given to it by ``shard``, donating the state."""
+    """A function that makes a step for each batch from ``shard``, donating the state."""
 
     def steps(state: TrainState, batches: Batch) -> tuple[TrainState, Info]:
         if len(batches.labels) > 1:

@@ -41,7 +41,7 @@ def save_review(
     labeled = infer(classifier.network, classifier.variables, experiment.pool.x, split.labeled)
     probabilities = classifier.probabilities(unlabeled.logits)
     predicted = probabilities.argmax(1)
-    arrays = {
+    arrays: dict[str, np.ndarray] = {
         "predicted_counts": np.bincount(predicted, minlength=classes),
         "labeled_counts": np.bincount(split.labels, minlength=classes),
     }

@@ -7,7 +7,7 @@ import math
 import signal
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -95,7 +95,7 @@ def _first_state(experiment: Experiment) -> TrainState:
 
 def _watch(
     calls: Iterator[loop.Progress], settings: Settings, start: int, title: str
-) -> Iterator[tuple[loop.Progress, bool, int]]:
+) -> Generator[tuple[loop.Progress, bool, int]]:
     """Draws the progress bar. Adds whether a line of metrics is due, and any signal to stop on."""
     plan, shown = settings.train, sys.stderr.isatty()
     calls = itertools.chain(

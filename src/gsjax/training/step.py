@@ -144,6 +144,7 @@ class Learner:
             ]
         )
         amounts = dataclasses.asdict(self.augment)
+        del amounts["adaptive"]  # It has already scaled the noise.
         for_vectors = {name: amounts.pop(name) for name in ("noise", "dropout")}
 
         def change(place: Array, row: Array) -> Array:

@@ -1,0 +1,1 @@
+"""Pictures of a finished run, and the page that holds them."""

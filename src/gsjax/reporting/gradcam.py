@@ -1,0 +1,55 @@
+"""Grad-CAM (Selvaraju et al., 2017): where in an image the evidence for a class lies."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from gsjax.ops.linalg import unit_rows
+from gsjax.training.classifier import Classifier
+from gsjax.training.step import as_inputs
+
+
+def grad_cam(classifier: Classifier, images: np.ndarray, labels: np.ndarray) -> np.ndarray | None:
+    """``(n, h, w)`` maps from 0 to 1 for byte images, or ``None`` if the network has no map."""
+    encoder = classifier.encoder()
+    model, variables, x = classifier.network, classifier.variables, as_inputs(jnp.asarray(images))
+    if encoder:
+        model, variables, x = encoder.model, encoder.variables, encoder.prepare(x)
+    marked = jax.eval_shape(lambda: model.apply(variables, x, mutable=["perturbations"])[1])
+    if not marked.get("perturbations"):
+        return None
+
+    def evidence(shift: Any, variables: Any, x: Array) -> tuple[Array, Array]:
+        outputs, seen = model.apply(variables | shift, x, mutable=["intermediates"])
+        if encoder:
+            outputs = classifier.network.apply(classifier.variables, _scaled(classifier, outputs))
+        # Against the mean logit, since a softmax ignores what all classes share.
+        logits = outputs[1] - outputs[1].mean(1, keepdims=True)
+        return logits[jnp.arange(len(labels)), labels].sum(), seen["intermediates"]["map"][0]
+
+    shift = jax.tree.map(jnp.zeros_like, marked)
+    gradients, maps = jax.jit(jax.grad(evidence, has_aux=True))(shift, variables, x)
+    gradients = gradients["perturbations"]["map"].reshape(maps.shape)
+    # A transformer's last layer reads few tokens, so there each keeps its own gradient.
+    weights = gradients if encoder else gradients.mean((1, 2), keepdims=True)
+    heat = jax.nn.relu(jnp.sum(weights * maps, 3, jnp.float32))
+    heat = jax.image.resize(heat, images.shape[:3], "linear")
+    return np.asarray(heat / (heat.max((1, 2), keepdims=True) + 1e-12))
+
+
+def _scaled(classifier: Classifier, features: Array) -> Array:
+    """The feature scaler, in a form that gradients pass through."""
+    s, x = classifier.feature_scaler, features
+    if s.low is not None and s.spread is not None:
+        x = (x - s.low[None]) / s.spread[None]
+    if s.length is not None:
+        x = unit_rows(x) * s.length
+    if s.components is not None:
+        x = x @ s.components
+    if s.center is None or s.gain is None:
+        return x
+    x -= s.center[None]
+    return x * s.gain if s.length is None else unit_rows(x) * s.length

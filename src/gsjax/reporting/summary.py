@@ -1,0 +1,28 @@
+"""A run's results in words."""
+
+from typing import Any
+
+
+def describe(results: dict[str, Any]) -> list[str]:
+    """Sentences for the contents of ``results.json``."""
+    lines = [f"{results['steps']:,} steps in {results['seconds']:.0f} s."]
+    marks = " (with the oracle prior)" * results["oracle"]
+    marks += f" (pretrained: {results['pretrained']})" if results["pretrained"] else ""
+    for name, title in (("val_error", "Validation"), ("test_error", "Test")):
+        if results[name] is not None:
+            lines.append(f"{title} error: {results[name]:.2f}%{marks}")
+    if held := results["holdout"]:
+        lines.append(
+            f"Error on {held['labels']} given labels, each held out in turn: {held['error']:.1f}%. "
+            "The final model has them all, and tends to do better."
+        )
+    if held and "gain" in held:
+        low, high = held["gain_interval"]
+        verdict = "helped" if low > 0 else "hurt" if high < 0 else "made no clear difference"
+        lines.append(
+            f"With labels alone: {held['labels_only_error']:.1f}%. The unlabelled data {verdict}: "
+            f"a gain of {held['gain']:.1f} points (95% interval {low:.1f} to {high:.1f})."
+        )
+    if len(lines) == 1:
+        lines.append("There is no test set and no label was held out, so the error is unknown.")
+    return lines

@@ -1,0 +1,116 @@
+"""Runs a table of one of the papers, and prints our errors beside the published ones.
+
+python -m gsjax.reproduce --table=small
+"""
+
+import argparse
+import functools
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from gsjax import cli, config
+from gsjax.errors import UserError, say
+from gsjax.files import read_json, replacing, write_json
+from gsjax.published import TABLES, Cell
+from gsjax.recipes import Values
+from gsjax.reporting.comparison import Measured, markdown, write_csv
+from gsjax.settings import Settings
+
+
+def _settings(cell: Cell, split: int, overrides: Values) -> Settings:
+    changes = config.read_config(f"configs/{cell.config}") | cell.changes | {"seed": split}
+    if changes.get("data.split", -1) >= 0:
+        changes["data.split"] = split
+    return config.resolve(changes | overrides)
+
+
+@functools.lru_cache(maxsize=3)
+def _load(name: str) -> tuple[Any, str]:
+    from gsjax.data.named import load_named
+
+    dataset = load_named(name)
+    return dataset, dataset.fingerprint()
+
+
+def _measure(settings: Settings, workdir: Path) -> dict[str, Any]:
+    """One run's errors. They are kept under the run's name, so every table can use them."""
+    from gsjax.training import folder, loop
+    from gsjax.training.experiment import set_up
+    from gsjax.training.metrics import read_metrics
+    from gsjax.training.run import run
+
+    dataset, digest = _load(settings.data.name)
+    path = workdir / folder.default_folder(settings, digest).name
+    if dataset.x.ndim == 4:
+        errors = run(dataset, settings, path)
+        return errors | {"target_error": read_metrics(path)[-1].get("target_error")}
+    # A run on the small sets takes less time than a run folder takes to write.
+    path = path.with_name(f"{path.name}.json")
+    if not path.exists():
+        experiment = set_up(dataset, settings)
+        write_json(path, experiment.errors(loop.fit(experiment.learner, experiment.data, settings)))
+    return read_json(path)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "python -m gsjax.reproduce",
+        description="Runs a paper's table, going on where it stopped.",
+        epilog="--config.FIELD=VALUE changes every run, as in --config.train.steps=500.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--table", required=True, choices=TABLES)
+    parser.add_argument("--splits", type=int, default=10, help="runs for each cell (default: 10)")
+    parser.add_argument("--rows", nargs="+", default=[""], help="only rows that start with these")
+    parser.add_argument("--columns", nargs="+", default=[""], help="the same for columns")
+    parser.add_argument("--workdir", type=Path, default=Path("runs/reproduce"))
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Runs the command."""
+    flags, rest = _parser().parse_known_args(arguments)
+    with cli.command():
+        table, overrides, started = TABLES[flags.table], config.parse_overrides(rest), time.time()
+        rows, columns = (tuple(map(str.lower, names)) for names in (flags.rows, flags.columns))
+        cells = [
+            cell
+            for cell in table.cells
+            if cell.config
+            and cell.row.lower().startswith(rows)
+            and cell.column.lower().startswith(columns)
+        ]
+        if not cells or flags.splits < 1:
+            raise UserError(f"--rows, --columns and --splits leave nothing of {flags.table} to run")
+        cli.tune_process()
+        flags.workdir.mkdir(parents=True, exist_ok=True)
+        measured: Measured = {}
+        problems = {}
+        for cell in cells:
+            runs = [_settings(cell, split, overrides) for split in range(flags.splits)]
+            if (name := runs[0].data.name) not in problems:
+                try:
+                    _load(name)
+                except UserError as error:
+                    problems[name] = str(error)
+                    say(f"Leaving out {name}: {error}")
+                    continue
+                measured[cell[:2]] = [_measure(s, flags.workdir)[cell.metric] for s in runs]
+                say(f"{cell.row}, {cell.column}: done after {time.time() - started:.0f} s.")
+        if not measured:
+            raise UserError(f"none of the data sets is at hand: {', '.join(problems)}")
+
+        changed = ", ".join(f"{name}={value}" for name, value in overrides.items())
+        text = markdown(
+            table, measured, f"Splits: {flags.splits}." + f" Changed: {changed}." * bool(changed)
+        )
+        with replacing(flags.workdir / f"{flags.table}.md") as partial:
+            partial.write_text(text, "utf-8")
+        write_csv(flags.workdir / f"{flags.table}.csv", table, measured)
+        print(text)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,210 @@
+"""Real processes: layouts, signals, kills and the launch scripts. All stay on loopback."""
+
+import contextlib
+import os
+import random
+import resource
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from helpers import assert_same_weights, results, snapshot
+
+from gsjax.training.metrics import read_metrics
+
+LAUNCH = Path(__file__).parents[1] / "launch"
+MAIN = [sys.executable, "-m", "gsjax.main"]
+KILLS = int(os.environ.get("KILLS", "3"))
+
+
+def flags(folder, variant="mantnn", steps=1500):
+    fields = {
+        "model.name": "mlp",
+        "train.steps": steps,
+        "train.log_every": 10,
+        "train.labeled_batch": 10,
+    }
+    fields |= {"train.checkpoint_seconds": 0.2, "train.unlabeled_batch": 16, "votes.bank": 64}
+    given = [f"--config.{name}={value}" for name, value in fields.items()]
+    return [
+        f"--config=configs/digits.py:{variant}",
+        *given,
+        *[f"--workdir={folder}"] * bool(folder),
+    ]
+
+
+@pytest.fixture
+def start():
+    """Starts a process, and ends whatever is left of it after the test."""
+    started = []
+
+    def call(command, preexec_fn=None, **variables):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            address = f"127.0.0.1:{probe.getsockname()[1]}"
+        env = os.environ | {"PYTHON": sys.executable, "COORDINATOR": address} | variables
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        started.append(
+            subprocess.Popen(
+                command, env=env, start_new_session=True, preexec_fn=preexec_fn, **pipes
+            )
+        )
+        return started[-1]
+
+    yield call
+    for process in started:
+        if process.poll() is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.communicate()
+
+
+def finish(process, code=0):
+    output = process.communicate(timeout=240)[0]
+    assert process.returncode == code, output[-3000:]
+    return output
+
+
+def wait_for_progress(process, folder):
+    """Returns once the run has written a line of metrics that it had not written before."""
+    since, deadline = time.time(), time.time() + 180
+    while not any(record["time"] > since for record in read_metrics(folder)):
+        assert process.poll() is None, process.stdout.read()
+        assert time.time() < deadline
+        time.sleep(0.02)
+
+
+def two_hosts(start, arguments):
+    return start([LAUNCH / "multi_host.sh", *arguments], SIMULATE_DEVICES="2", NUM_HOSTS="2")
+
+
+@pytest.mark.parametrize("variant", os.environ.get("VARIANTS", "gscnn").split())
+def test_every_layout_gives_the_same_model(start, tmp_path, variant):
+    def arguments(name):
+        return [*flags(tmp_path / name, variant, 20), "--config.optimizer.name=sgd"]
+
+    finish(start([*MAIN, *arguments("one")]))
+    finish(start([LAUNCH / "multi_gpu.sh", *arguments("four")], SIMULATE_DEVICES="4"))
+    assert finish(two_hosts(start, arguments("hosts"))).count("Test error") == 1
+    for name in ("four", "hosts"):
+        assert_same_weights(tmp_path / "one", tmp_path / name, 1e-4)
+        assert results(tmp_path / name)["test_error"] == results(tmp_path / "one")["test_error"]
+        assert [record["step"] for record in read_metrics(tmp_path / name)] == [10, 20]
+
+
+def test_signals_kills_and_a_full_disk_lose_nothing(start, tmp_path):
+    steps, folder, rng = 1500 + 400 * KILLS, tmp_path / "broken", random.Random(0)
+    command = [*MAIN, *flags(folder, steps=steps)]
+    for number in (signal.SIGTERM, signal.SIGINT):
+        wait_for_progress(process := start(command), folder)
+        process.send_signal(number)
+        step = int(finish(process, 128 + number).split("saved at step ")[1].split(";")[0])
+        assert (folder / f"checkpoints/{step}").is_dir()
+
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))
+
+    before = snapshot(folder / f"checkpoints/{step}")
+    assert "error: cannot write a checkpoint" in finish(start(command, small_disk), 1)
+    assert snapshot(folder / f"checkpoints/{step}") == before
+
+    for kill in range(KILLS):
+        wait_for_progress(process := start(command), folder)
+        while kill % 2 == 0 and not list(
+            folder.glob("checkpoints/*tmp*")
+        ):  # In the midst of a save.
+            assert process.poll() is None
+            time.sleep(0.002)
+        time.sleep(rng.random() * (0.3 if kill % 2 else 0.03))
+        process.kill()
+        finish(process, -signal.SIGKILL)
+    finish(start([*command, "--config.train.checkpoint_seconds=30"]))
+    finish(
+        start(
+            [*MAIN, *flags(tmp_path / "whole", steps=steps), "--config.train.checkpoint_seconds=30"]
+        )
+    )
+    assert_same_weights(folder, tmp_path / "whole")
+    assert [record["step"] for record in read_metrics(folder)] == list(range(10, steps + 1, 10))
+
+
+def test_hosts_stop_together_and_one_device_takes_over(start, tmp_path):
+    arguments = flags(tmp_path, steps=10**6)
+    wait_for_progress(launcher := two_hosts(start, arguments), tmp_path)
+    launcher.terminate()
+    step = finish(launcher, 143).split("saved at step ")[1].split(";")[0]
+
+    wait_for_progress(alone := start([*MAIN, *arguments]), tmp_path)
+    descriptors = [
+        str(path.readlink()) for path in Path(f"/proc/{alone.pid}/fd").glob("*") if path.exists()
+    ]
+    internet = "".join(Path("/proc/net", name).read_text() for name in ("tcp", "udp"))
+    assert not [d for d in descriptors if d.startswith("socket:") and f" {d[8:-1]} " in internet]
+    assert "another run is using" in finish(start([*MAIN, *arguments]), 1)
+    alone.terminate()
+    assert f"checkpoint of step {step}." in finish(alone, 143)
+
+
+def test_a_dead_worker_ends_the_others(start, tmp_path):
+    wait_for_progress(launcher := two_hosts(start, flags(tmp_path, steps=10**6)), tmp_path)
+    children = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text().split()
+    os.kill(int(children[1]), signal.SIGKILL)
+    launcher.communicate(timeout=60)
+    assert launcher.returncode
+    assert not Path(f"/proc/{children[0]}").exists()
+
+
+def test_a_batch_that_cannot_be_shared(start, tmp_path):
+    process = start([LAUNCH / "multi_gpu.sh", *flags(tmp_path)], SIMULATE_DEVICES="3")
+    assert "does not divide among 3 devices; try 18" in finish(process, 1)
+
+
+def script(path, text):
+    path.write_text(f"#!/usr/bin/env bash\n{text}\n")
+    path.chmod(0o755)
+    return str(path)
+
+
+def test_sweep_gives_each_run_a_seed_and_a_device(start, tmp_path):
+    python = script(tmp_path / "python", 'echo "Test error: on $CUDA_VISIBLE_DEVICES with $*"')
+    variables = {
+        "PYTHON": python,
+        "SEEDS": "5 6 7",
+        "SWEEP_DIR": str(tmp_path),
+        "SIMULATE_DEVICES": "2",
+    }
+    output = finish(start([LAUNCH / "sweep.sh", "--config=a b"], **variables))
+    for seed, device in ((5, 0), (6, 1), (7, 0)):
+        assert f"on {device} with -m gsjax.main --config=a b --config.seed={seed}" in output
+    finish(
+        start([LAUNCH / "sweep.sh"], **variables | {"PYTHON": script(tmp_path / "bad", "exit 3")}),
+        3,
+    )
+
+
+def test_slurm_job_saves_and_requeues_near_its_time_limit(start, tmp_path):
+    script(
+        tmp_path / "scontrol", f'[[ $1 == show ]] && echo 127.0.0.1 || echo "$@" >{tmp_path}/asked'
+    )
+    script(tmp_path / "srun", f'shift; echo $$ >{tmp_path}/step; SLURM_PROCID=0 exec "$@"')
+    script(tmp_path / "scancel", f"kill -TERM $(<{tmp_path}/step)")
+    slurm = {
+        "JOB_ID": "7",
+        "JOB_NODELIST": "n",
+        "JOB_NUM_NODES": "1",
+        "SUBMIT_DIR": str(LAUNCH.parent),
+    }
+    job = start(
+        [LAUNCH / "slurm.sbatch", *flags(tmp_path / "run", steps=10**6)],
+        PATH=f"{tmp_path}:{os.environ['PATH']}",
+        SIMULATE_DEVICES="1",
+        **{f"SLURM_{name}": value for name, value in slurm.items()},
+    )
+    wait_for_progress(job, tmp_path / "run")
+    job.send_signal(signal.SIGUSR1)
+    assert "saved at step" in finish(job, 143)
+    assert (tmp_path / "asked").read_text() == "requeue 7\n"

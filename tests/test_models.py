@@ -1,0 +1,60 @@
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from gsjax import settings
+from gsjax.models import BatchNorm, build_model
+from gsjax.models.layers import max_pool, patches
+
+X = jnp.array(np.random.default_rng(0).normal(size=(6, 7, 6, 4)))
+
+
+def assert_same_with_gradients(ours, theirs):
+    np.testing.assert_allclose(ours(X), theirs(X), atol=1e-4)
+    gradients = [jax.grad(lambda x, f=f: jnp.sin(f(x)).sum())(X) for f in (ours, theirs)]
+    np.testing.assert_allclose(*gradients, atol=1e-3)
+
+
+def test_pooling_is_flaxs():
+    assert_same_with_gradients(max_pool, lambda x: nn.max_pool(x, (2, 2), (2, 2)))
+
+
+def test_dense_on_patches_is_a_convolution():
+    kernel = jnp.array(np.random.default_rng(1).normal(size=(3, 3, 4, 2)))
+    conv = nn.Conv(2, (3, 3), padding="VALID", use_bias=False).bind({"params": {"kernel": kernel}})
+    assert_same_with_gradients(lambda x: patches(x, 3) @ kernel.reshape(-1, 2), conv)
+
+
+def test_pooled_batch_norm_is_flaxs_on_the_unmasked_rows():
+    params = {"params": {"scale": jnp.array([1.0, -2, 0.5, -0.1]), "bias": jnp.arange(4.0)}}
+
+    def ours(x):
+        return BatchNorm(None).apply(params, x, True, jnp.arange(6) < 4, True, mutable=True)[0][:4]
+
+    def theirs(x):
+        return nn.max_pool(
+            nn.BatchNorm(False).apply(params, x[:4], mutable=True)[0], (2, 2), (2, 2)
+        )
+
+    assert_same_with_gradients(ours, theirs)
+
+
+def test_one_training_batch_gives_usable_statistics():
+    layer = BatchNorm(None)
+    variables = layer.init(jax.random.key(0), X, False, None)
+    trained, stats = layer.apply(variables, X + 5, True, None, mutable=["batch_stats"])
+    np.testing.assert_allclose(
+        layer.apply(variables | stats, X + 5, False, None), trained, atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("name", ["fast_cnn", "paper_cnn", "lenet", "resnet", "mlp"])
+@pytest.mark.parametrize("shape", [(1, 1, 1), (3, 9, 2), (28, 28, 1), (33, 47, 3)])
+def test_networks_take_any_image(name, shape):
+    model = build_model(settings.Model(name, features=12), 5)
+    (features, logits), _ = jax.eval_shape(
+        model.init_with_output, jax.random.key(0), jnp.ones((2, *shape))
+    )
+    assert (features.shape, logits.shape) == ((2, 12), (2, 5))
