@@ -10,10 +10,11 @@ from scipy import sparse
 from gsjax import UserError, config, settings
 from gsjax.data.batches import Sampler, TrainingSet
 from gsjax.data.dataset import Dataset
-from gsjax.data.graph import checked_weights, neighbor_weights, propagate
+from gsjax.data.graph import checked_weights, neighbor_weights
 from gsjax.data.prepare import make_pool
 from gsjax.data.scaling import fit_scaler
 from gsjax.data.splits import make_split
+from gsjax.data.warm_start import by_class_means, propagate
 from gsjax.training.experiment import set_up
 
 DATA = Dataset(*blobs(600), ("a", "b", "c"))
@@ -53,9 +54,7 @@ def numbered(labels, **fields):
 
 
 def test_similar_and_dissimilar_pairs_are_roughly_balanced():
-    sampler = Sampler(
-        numbered(np.arange(100) % 10), settings.Train(labeled_batch=64, similar_pairs=0.5), 0, 0, 1
-    )
+    sampler = Sampler(numbered(np.arange(100) % 10), config.resolve({"variant": "paper_gscnn"}), 1)
     labels = sampler.batches(range(50))[0].labels
     assert np.mean(labels[:, :, None] == labels[:, None]) == pytest.approx(0.5, abs=0.04)
     assert len(np.unique(labels[:, 0])) == 10
@@ -64,14 +63,14 @@ def test_similar_and_dissimilar_pairs_are_roughly_balanced():
 def test_neighbours_follow_the_users_weights():
     weights = sparse.coo_matrix(([1, 3, 50], ([150, 150, 150], [4, 9, 199])), (200, 200))
     graph = checked_weights(weights, 200, np.arange(199))  # Row 199 is for validation.
-    sampler = Sampler(numbered(np.arange(4), graph=graph), settings.Train(), 2, 0, 1)
+    sampler = Sampler(numbered(np.arange(4), graph=graph), config.resolve({"graph.samples": 2}), 1)
     drawn, counts = np.unique(sampler.batches(range(20))[0].neighbors, return_counts=True)
     assert drawn.tolist() == [4, 9]
     assert counts[1] / counts.sum() == pytest.approx(0.75, abs=0.03)
 
 
 def test_held_out_labels_are_never_drawn():
-    batch, _ = Sampler(numbered(np.array([0, -1, 1])), settings.Train(), 0, 0, 4).batches(range(5))
+    batch, _ = Sampler(numbered(np.array([0, -1, 1])), settings.Settings(), 4).batches(range(5))
     assert batch.labels.shape == (5, 4)
     assert set(batch.labeled[batch.labels >= 0].ravel()) == {0, 2}
 
@@ -124,3 +123,12 @@ def test_sparse_text_stays_sparse():
     x = sparse.random(60, 500, 0.05, "csr", np.float32, random_state=0)
     s = config.resolve({"variant": "paper_mantnn", "data.num_labeled": 10})
     assert sparse.issparse(set_up(Dataset(x, np.arange(60) % 2, ("a", "b")), s).data.x)
+
+
+def test_class_means_are_used_only_without_a_manifold_and_when_the_labels_agree():
+    rows, known = np.arange(400), np.arange(40)
+    x, y = blobs(400, 100, 2, spread=3)
+    assert np.mean(by_class_means(x, rows, known, y[known], 2).probabilities.argmax(1) == y) > 0.95
+    assert by_class_means(x[:, :3], rows, known, y[known], 2) is None
+    rare = (x[:, 0] > np.quantile(x[:, 0], 0.85)).astype(int)
+    assert by_class_means(x, rows, rows[:300], rare[:300], 2) is None

@@ -99,7 +99,7 @@ def test_resumed_run_equals_an_unbroken_one(train, cut_short, capsys):
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda b: b[: len(b) // 2], lambda b: b[:-99] + bytes(9) + b[-90:]]
+    "damage", [lambda b: b[: len(b) // 2], lambda b: b[:999] + bytes(9) + b[1008:]]
 )
 def test_damaged_checkpoint_falls_back(train, cut_short, tmp_path, capsys, damage):
     cut_short()

@@ -45,7 +45,7 @@ def experiment(changes):
 
 
 def first_batch(e, count, step=0):
-    sampler = Sampler(e.data, e.settings.train, e.settings.graph.samples, 0, count)
+    sampler = Sampler(e.data, e.settings, count)
     return jax.tree.map(lambda x: x[0], sampler.batches(range(step, step + 1))[0])
 
 
@@ -144,7 +144,4 @@ def test_step_compiles_once_across_steps_and_seeds_and_never_reads_back(caplog):
                     progress.state for progress in loop.train(e.learner, state, e.data, e.settings)
                 ]
             assert jax.tree.leaves(states[0].params)[0].is_deleted()
-    assert (
-        len([m for m in caplog.messages if m.startswith("Compiling") and "steps" in m.split()[1]])
-        == 1
-    )
+    assert len([m for m in caplog.messages if m.startswith("Compiling")]) == 2  # init and step

@@ -156,7 +156,7 @@ def _checked(values: Values) -> Settings:
         or s.graph.samples,
         "graph.path has no effect unless graph.samples is above 0": not s.graph.path
         or s.graph.samples
-        or s.votes.propagation,
+        or s.votes.warm_start,
         "the 'gram' solver needs a completion.shrinkage of 0.005 or more; 'svd' takes any": (
             s.completion.solver != "gram" or s.completion.shrinkage >= 0.005
         ),

@@ -27,7 +27,6 @@ _IMAGES: Values = _COMMON | {
     "loss.threshold": 0.6,
     "votes.bank": 4096,
     "votes.weight": 1.0,
-    "balance.until": 0.4,
     "holdout.length": 0.2,
 }
 
@@ -40,21 +39,22 @@ _VECTORS: Values = _COMMON | {
     "data.components": 64,
     "augment.noise": 0.3,
     "graph.samples": 2,
-    "votes.propagation": 0.5,
+    "votes.warm_start": 0.5,
 }
 
 _KINDS: dict[str, Values] = {
     "digits": _IMAGES
     | {
+        "model.width": 48,
         "train.steps": 8000,
         "augment.shift": 0.1,
-        "augment.rotate": 20.0,
-        "augment.zoom": 0.2,
-        "augment.shear": 0.25,
+        "augment.rotate": 10.0,
+        "augment.zoom": 0.25,
+        "augment.shear": 0.35,
         "augment.elastic": 0.07,
-        "augment.stroke": 0.7,
-        "augment.cutout": 0.4,
-        "augment.mild": 0.15,
+        "augment.stroke": 1.0,
+        "augment.cutout": 0.3,
+        "augment.mild": 0.3,
     },
     "photos": _IMAGES
     | {
@@ -86,7 +86,7 @@ _GPU_BATCH: Values = {
 _ALONE: Values = {
     "graph.samples": 0,
     "votes.bank": 0,
-    "votes.propagation": 0.0,
+    "votes.warm_start": 0.0,
     "balance.name": "none",
 }
 LABELS_ONLY: Values = _ALONE | {

@@ -64,7 +64,7 @@ class Model:
     features: PositiveInt = 64
     """The width of the feature layer, and of `mlp`'s other layers."""
     activation: Literal["relu", "tanh"] = "relu"
-    """The nonlinearity of `mlp`."""
+    """The nonlinearity of `mlp`. `relu` comes with batch normalisation."""
     dtype: Literal["float32", "bfloat16"] = "float32"
     """What convolutions compute in. Weights and losses stay float32."""
     backbone: str = ""
@@ -115,7 +115,7 @@ class Optimizer:
 
 @dataclass(frozen=True)
 class Augment:
-    """The arguments of `augment_image` and, in the last three fields, `augment_vector`."""
+    """The arguments of `augment_image` and, in the last two fields, `augment_vector`."""
 
     shift: Amount = 0.0
     """As a share of the side."""
@@ -139,8 +139,6 @@ class Augment:
     """The share of images left nearly unchanged."""
     noise: Amount = 0.0
     """The deviation of Gaussian noise on a vector."""
-    adaptive: bool = False
-    """Lowers that noise where rows have close neighbours, so that it spares thin manifolds."""
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """The share of a vector's entries that are zeroed."""
 
@@ -159,8 +157,6 @@ class Loss:
     """Losses on unlabelled rows grow from zero over this share of the run."""
     threshold: Share = 0.0
     """Targets with a lower probability are not trained on."""
-    softness: Amount = 0.0
-    """Targets start as probabilities at this temperature and harden over the run. 0 is hard."""
     distrust: Share = 0.0
     """Late in the run, drops given labels that neighbours give less than this probability."""
 
@@ -215,8 +211,8 @@ class Votes:
     """Neighbours taken from the bank."""
     weight: Share = 0.5
     """Their share of the vote."""
-    propagation: Share = 0.0
-    """Labels spread over the fixed graph vote too, fading out over this share of the run."""
+    warm_start: Share = 0.0
+    """A first guess at every label votes too, fading out over this share of the run."""
 
 
 @dataclass(frozen=True)
@@ -226,9 +222,7 @@ class Balance:
     name: Literal["none", "gradient", "ignore", "soft"] = "none"
     """`gradient` is the slides' ∇bal, `ignore` their ignore-bal."""
     strength: Amount = 1.0
-    """The exponent of `soft`, or the weight of ∇bal's penalty."""
-    until: Positive = 1.0
-    """`soft` fades out over this share of the run."""
+    """The exponent of `soft`, which fades to zero over the run, or the weight of ∇bal's penalty."""
     window: PositiveInt = 25
     """ignore-bal and ∇bal remember this many assignments for each class."""
 

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gsjax import settings
 from gsjax.data.dataset import Rows, take
+from gsjax.data.warm_start import Guess
+from gsjax.settings import Settings
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,7 +21,7 @@ class TrainingSet:
         pool: The rows that unlabelled batches are drawn from.
         prior: ``(c,)`` class shares.
         graph: SciPy CSR weights among the rows of ``x``, with an edge in every row.
-        propagated: ``(n, c)`` class probabilities spread over that graph.
+        guess: The warm start.
     """
 
     x: Rows
@@ -29,7 +30,7 @@ class TrainingSet:
     pool: np.ndarray
     prior: np.ndarray
     graph: Any = None
-    propagated: np.ndarray | None = None
+    guess: Guess | None = None
 
 
 class Batch(NamedTuple):
@@ -40,17 +41,17 @@ class Batch(NamedTuple):
     slots: Any  # (l,); padding is past the last slot
     unlabeled: Any  # (u, ...)
     neighbors: Any  # (u, k, ...)
-    propagated: Any  # (u, c)
+    guesses: Any  # (u, c)
 
 
 class Sampler:
     """Makes batches from a training set."""
 
-    def __init__(
-        self, data: TrainingSet, train: settings.Train, neighbors: int, seed: int, devices: int
-    ) -> None:
-        """Draws ``neighbors`` for each unlabelled row, and pads labelled rows for ``devices``."""
-        self._data, self._train, self._neighbors, self._seed = data, train, neighbors, seed
+    def __init__(self, data: TrainingSet, settings: Settings, devices: int) -> None:
+        """Labelled rows are padded, so that ``devices`` can share them."""
+        train, neighbors = settings.train, settings.graph.samples
+        self._data, self._train, self._neighbors = data, train, neighbors
+        self._seed, self._warm_start = settings.seed, settings.votes.warm_start
         self._usable = np.flatnonzero(data.labels >= 0)
         size = min(train.labeled_batch, len(data.labels))
         self._padded = size + -size % devices
@@ -68,18 +69,23 @@ class Sampler:
         def inputs(rows: np.ndarray) -> np.ndarray:
             return take(data.x, rows.ravel()).reshape(*rows.shape, *data.x.shape[1:])
 
-        classes = len(data.prior)
         batch = Batch(
             labeled=inputs(data.labeled.take(slots, mode="clip")),
             labels=np.append(data.labels, -1).astype(np.int32)[slots],
             slots=slots.astype(np.int32),
             unlabeled=inputs(rows),
             neighbors=inputs(neighbors),
-            propagated=np.full((*rows.shape, classes), 1 / classes, np.float32)
-            if data.propagated is None
-            else data.propagated[rows],
+            guesses=self._guesses(steps, rows),
         )
         return batch, pool
+
+    def _guesses(self, steps: range, rows: np.ndarray) -> np.ndarray:
+        guess = self._data.guess
+        if guess is None:
+            return np.zeros((*rows.shape, len(self._data.prior)), np.float32)
+        done = np.array(steps)[:, None, None] / (self._warm_start * self._train.steps)
+        say = 1 if guess.lasting else np.maximum(1 - done, 0)
+        return (say * guess.probabilities[rows]).astype(np.float32)
 
     def _draw(self, step: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         rng = np.random.default_rng([self._seed, step])

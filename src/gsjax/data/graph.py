@@ -53,38 +53,8 @@ def with_loops(weights: Any) -> Any:
     return weights
 
 
-def propagate(weights: Any, labeled: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
-    """``(n, c)`` probabilities by Poisson learning (Calder, Cook, Thorpe and Slepčev, 2020)."""
-    from scipy.sparse.linalg import cg
-    from scipy.special import softmax
-
-    weights = (weights + weights.T).astype(np.float64)
-    degrees = np.asarray(weights.sum(1)).ravel()
-    # The small ridge keeps the system solvable when the graph falls into pieces.
-    laplacian = sparse.diags(degrees * 1.001) - weights
-    chosen = np.eye(classes)[labels]
-    chosen /= np.maximum(chosen.sum(0), 1)
-    sources = np.zeros((len(degrees), classes))
-    sources[labeled] = chosen - chosen.sum(1, keepdims=True) / classes
-    jacobi = sparse.diags(1 / degrees)
-    scores = np.stack([cg(laplacian, b, rtol=1e-4, M=jacobi)[0] for b in sources.T], 1)
-    return softmax(4 * scores / (np.abs(scores).mean() or 1), 1).astype(np.float32)
-
-
 def nearest_labels(points: Rows, labeled: np.ndarray, labels: np.ndarray, rows: np.ndarray) -> Any:
     """The label of the nearest labelled row, for each of ``rows``."""
     from sklearn.neighbors import KNeighborsClassifier
 
     return KNeighborsClassifier(1).fit(points[labeled], labels).predict(points[rows])
-
-
-def neighbor_gap(x: Rows) -> float:
-    """The distance to a row's nearest neighbours, as a share of that between any two rows.
-
-    It is small on a thin manifold, and near 1 where the rows fill many dimensions.
-    """
-    from sklearn.utils.sparsefuncs import mean_variance_axis
-
-    near = knn_graph(x, int(np.clip(x.shape[0] // 20, 1, 10))).distances.mean()
-    variances = mean_variance_axis(x, 0)[1] if sparse.issparse(x) else x.var(0)
-    return float(near / (np.sqrt(2 * variances.sum()) or 1))

@@ -10,6 +10,7 @@ from scipy import sparse
 from gsjax.data import graph as graphs
 from gsjax.data.batches import TrainingSet
 from gsjax.data.dataset import Rows, join
+from gsjax.data.warm_start import Guess, by_class_means, propagate
 from gsjax.errors import UserError
 from gsjax.settings import Settings
 
@@ -78,10 +79,15 @@ class Pool:
         data = TrainingSet(self.x, self.labeled, labels, pool, shares / shares.sum())
         if s.graph.samples:
             data = dataclasses.replace(data, graph=self._graph)
-        if s.votes.propagation:
-            propagated = graphs.propagate(self._graph, *known, num_classes)
-            data = dataclasses.replace(data, propagated=propagated)
+        if s.votes.warm_start:
+            data = dataclasses.replace(data, guess=self._guess(*known, num_classes))
         return data
+
+    def _guess(self, labeled: np.ndarray, labels: np.ndarray, classes: int) -> Guess:
+        rows, guess = np.union1d(self.labeled, self.unlabeled), None
+        if self.weights is None and not self.settings.graph.path:
+            guess = by_class_means(self._points, rows, labeled, labels, classes)
+        return guess or Guess(propagate(self._graph, labeled, labels, classes))
 
 
 def make_pool(

@@ -76,14 +76,9 @@ def open_data(changes: Values) -> tuple[Dataset, Settings]:
     side = int(np.median(sides))
     like_all = pixels[np.arange(min(len(paths), 4000)) % len(pixels)]
     settings = resolved(like_all, side)
-    size = data.image_size or (backbone_size(side) if settings.model.backbone else min(side, 32))
+    size = data.image_size or min(side, 224 if settings.model.backbone else 32)
     grey = settings.recipe == "digits" and np.ptp(pixels, axis=3).max() < 16
     return load_folder(source, size, 1 if grey else 3), settings
-
-
-def backbone_size(side: int) -> int:
-    """The side at which a backbone sees images that have this ``side`` themselves."""
-    return int(np.clip(side // 14 * 14, 112, 224))
 
 
 def _open(path: Path, column: str) -> Any:

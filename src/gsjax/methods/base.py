@@ -36,7 +36,7 @@ class Views(NamedTuple):
         clean_labeled: Outputs of the averaged weights on the rows as they are, without gradient.
         clean_unlabeled: The same on the unlabelled rows.
         neighbors: ``(u, k, c)`` clean logits of neighbours drawn from the fixed graph.
-        propagated: ``(u, c)`` probabilities spread over that graph; uniform if not asked for.
+        guesses: ``(u, c)`` probabilities from the warm start, scaled by its share of the vote.
         labels: ``(l,)``; -1 marks padding.
         slots: ``(l,)``, each labelled row's place among all labelled rows.
         progress: The share of the run that is done.
@@ -47,7 +47,7 @@ class Views(NamedTuple):
     clean_labeled: Outputs
     clean_unlabeled: Outputs
     neighbors: Array
-    propagated: Array
+    guesses: Array
     labels: Array
     slots: Array
     progress: Array

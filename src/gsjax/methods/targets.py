@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -80,12 +79,11 @@ def make_targets(
         # An empty slot votes for nothing, and its say returns to the row itself.
         own = 1 - votes.weight * around.sum(1, keepdims=True)
         probabilities = own * probabilities + votes.weight * around
-    if votes.propagation:
-        say = jnp.maximum(1 - views.progress / votes.propagation, 0)
-        probabilities += say * (views.propagated - probabilities)
+    rest = jnp.maximum(1 - views.guesses.sum(1, keepdims=True), 0)
+    probabilities = rest * probabilities + views.guesses
 
     if balance.name == "soft":
-        strength = balance.strength * jnp.maximum(1 - views.progress / balance.until, 0)
+        strength = balance.strength * (1 - views.progress)
         probabilities, shares = balancing.soft_balance(
             probabilities, memory.shares, memory.prior, strength=strength, axis_name=axis_name
         )
@@ -110,17 +108,10 @@ def target_loss(
     targets: Targets, views: Views, loss: settings.Loss, axis_name: str | None
 ) -> Array:
     """The mean loss of the unlabelled rows against their targets; rejected rows count as zero."""
-    logits = views.unlabeled.logits
-    if not loss.softness:
-        return transduction_loss(
-            logits,
-            targets.probabilities[:, None],
-            weights=targets.accepted,
-            loss=row_loss(loss),
-            axis_name=axis_name,
-        )
-    # Soft targets leave a doubtful cluster open until the features can decide it.
-    temperature = loss.softness * (1 - views.progress / 2)
-    soft = jax.nn.softmax(jnp.log(targets.probabilities + 1e-12) / temperature)
-    rows = -jnp.sum(soft * jax.nn.log_softmax(logits), 1)
-    return collectives.batch_mean(jnp.where(targets.accepted, rows, 0), axis_name=axis_name)
+    return transduction_loss(
+        views.unlabeled.logits,
+        targets.probabilities[:, None],
+        weights=targets.accepted,
+        loss=row_loss(loss),
+        axis_name=axis_name,
+    )

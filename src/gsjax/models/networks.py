@@ -144,7 +144,10 @@ class MLP(nn.Module):
         """Maps ``(n, ...)`` inputs to features and logits."""
         x = _flat(x)
         for _ in range(self.depth):
-            x = getattr(nn, self.activation)(_Dense(self.features)(x))
+            if self.activation == "tanh":
+                x = jnp.tanh(_Dense(self.features)(x))
+            else:
+                x = nn.relu(BatchNorm()(_Dense(self.features, use_bias=False)(x), train, mask))
         return x, _Dense(self.num_classes)(x)
 
 

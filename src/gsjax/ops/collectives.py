@@ -21,7 +21,7 @@ def gather(x: T, axis_name: str | None) -> T:
     """Joins the devices' rows of every leaf of ``x``, in device order."""
     if axis_name is None:
         return x
-    return jax.tree.map(lambda leaf: lax.all_gather(leaf, axis_name, tiled=True), x)
+    return jax.tree.map(lambda a: lax.all_gather(a, axis_name, tiled=True) if len(a) else a, x)
 
 
 def positions(rows: int, axis_name: str | None) -> Array:

@@ -1,6 +1,7 @@
 """Orbax checkpoints that are checked when they are read."""
 
 import hashlib
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import jax
 import numpy as np
 
 from gsjax.errors import UserError, say
+from gsjax.training.devices import wait_for_processes
 from gsjax.training.step import TrainState
 
 _KEPT = 2
@@ -31,56 +33,65 @@ def _digest(arrays: dict[str, np.ndarray]) -> str:
 
 
 class Checkpoints:
-    """The newest two states of a run. Every process makes the same calls."""
+    """The newest two states of a run, each in a folder named for its step.
+
+    Every process makes the same calls. Orbax renames a folder into place once it is whole.
+    """
 
     def __init__(self, folder: Path) -> None:
-        """Opens the folder, and clears away any save that was cut off."""
-        from orbax.checkpoint import v1 as ocp
-
-        self._folder = folder
-        self._store = ocp.training.Checkpointer(
-            folder.resolve(),
-            preservation_policy=ocp.training.preservation_policies.LatestN(_KEPT),
-            cleanup_tmp_directories=True,
-            lightweight_initialize=True,
-        )
+        """``folder`` is made by the first save."""
+        self._folder = folder.resolve()
 
     def save(self, state: TrainState, seconds: float) -> None:
         """Stores a state that is on the host, with the time that the run has taken."""
-        arrays = _arrays(state)
-        notes = {"seconds": seconds, "digest": _digest(arrays)}
+        from orbax.checkpoint import v1 as ocp
+
+        arrays, step = _arrays(state), int(state.step)
+        notes: Any = {"seconds": seconds, "digest": _digest(arrays)}
         try:
-            self._store.save(int(state.step), arrays, overwrite=True, custom_metadata=notes)
+            ocp.save(self._folder / str(step), arrays, custom_metadata=notes)
         except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError.
             cause = str(error).partition(" [")[0].splitlines()[0][-200:]
             raise UserError(
                 f"cannot write a checkpoint in {self._folder} ({cause}); if the disk is full, "
                 "make room and run the same command again"
             ) from error
+        self._keep_only(self._steps()[:_KEPT])
 
     def restore(self, like: TrainState) -> tuple[TrainState, float] | None:
         """The newest sound state and its seconds, or ``None`` if nothing was saved."""
-        steps = sorted((checkpoint.step for checkpoint in self._store.checkpoints), reverse=True)
-        for step in steps:
-            try:
-                arrays: Any = self._store.load(step, _arrays(like))
-                notes: Any = self._store.metadata(step).custom_metadata
-                if _digest(arrays) != notes["digest"]:
-                    raise ValueError("its contents changed")
-            except Exception as error:  # Damage shows as many kinds of error, from several layers.
-                say(f"The checkpoint of step {step} is damaged ({type(error).__name__}).")
-                continue
-            for damaged in steps[: steps.index(step)]:
-                self._store.delete(damaged)
-            say(f"Resuming from the checkpoint of step {step}.")
-            state = jax.tree.map_with_path(lambda p, x, a=arrays: a.get(_name(p), x), like)
-            return state, notes["seconds"]
+        steps = self._steps()
+        for place, step in enumerate(steps):
+            if found := self._load(step, like):
+                say(f"Resuming from the checkpoint of step {step}.")
+                self._keep_only(steps[place:])
+                return found
         if steps:
-            raise UserError(
-                f"every checkpoint in {self._folder} is damaged; remove it to start anew"
-            )
+            raise UserError(f"every checkpoint in {self._folder} is damaged; remove it to restart")
+        self._keep_only([])
         return None
 
-    def close(self) -> None:
-        """Waits for Orbax to finish."""
-        self._store.close()
+    def _load(self, step: int, like: TrainState) -> tuple[TrainState, float] | None:
+        from orbax.checkpoint import v1 as ocp
+
+        try:
+            arrays: Any = ocp.load(self._folder / str(step), _arrays(like))
+            notes: Any = ocp.metadata(self._folder / str(step)).custom_metadata
+            if _digest(arrays) != notes["digest"]:
+                raise ValueError("its contents changed")
+        except Exception as error:  # Damage shows as many kinds of error, from several layers.
+            say(f"The checkpoint of step {step} is damaged ({type(error).__name__}).")
+            return None
+        return jax.tree.map_with_path(lambda p, x: arrays.get(_name(p), x), like), notes["seconds"]
+
+    def _steps(self) -> list[int]:
+        names = (path.name for path in self._folder.glob("*"))
+        return sorted((int(name) for name in names if name.isdigit()), reverse=True)
+
+    def _keep_only(self, steps: list[int]) -> None:
+        """Removes the other steps, and whatever a save that was cut off left behind."""
+        wait_for_processes()
+        for path in self._folder.glob("[0-9]*") if jax.process_index() == 0 else ():
+            if path.name not in map(str, steps):
+                shutil.rmtree(path)
+        wait_for_processes()

@@ -69,6 +69,11 @@ def any_process(*flags: bool) -> list[bool]:
     return multihost_utils.process_allgather(np.array(flags)).any(0).tolist()
 
 
+def wait_for_processes() -> None:
+    """Returns once every process has called it."""
+    any_process(True)
+
+
 def replicate(tree: Any) -> Any:
     """Puts a copy on each local device, laid out as the step returns it, so it compiles once."""
     mesh = jax.sharding.Mesh(np.array(jax.local_devices()), (AXIS,))

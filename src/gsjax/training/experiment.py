@@ -10,7 +10,6 @@ from gsjax.data.batches import TrainingSet
 from gsjax.data.dataset import Dataset, Rows
 from gsjax.data.prepare import Pool, make_pool
 from gsjax.data.scaling import Scaler, fit_scaler
-from gsjax.data.sources import backbone_size
 from gsjax.data.splits import Split, make_split
 from gsjax.errors import UserError
 from gsjax.methods import Method
@@ -97,7 +96,7 @@ def set_up(
     if settings.model.backbone:
         if parts[0].ndim != 4:
             raise UserError("model.backbone needs images, and this data is vectors")
-        size = settings.data.image_size or backbone_size(parts[0].shape[1])
+        size = settings.data.image_size or (224 if parts[0].shape[1] >= 64 else 112)
         backbone = load_backbone(settings.model.backbone, size)
         parts, described = [backbone.cached(x) for x in parts], backbone.describe()
         feature_scaler = fit_scaler(

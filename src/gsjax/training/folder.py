@@ -99,7 +99,7 @@ def _check(folder: Path, settings: Settings, digest: str, request: Any) -> None:
         )
     if not new_data:
         return
-    if not (folder / "results.json").exists() and any(folder.glob("checkpoints/[0-9]*")):
+    if not (folder / "results.json").exists() and any(folder.glob("checkpoints/*[0-9]")):
         raise UserError(
             f"the data has changed since the checkpoint in {folder}; put it back to resume, or "
             "pick another --workdir"

@@ -72,7 +72,7 @@ def train(
 ) -> Iterator[Progress]:
     """Trains from ``state`` to the end of the run, yielding after each call of the step."""
     plan = settings.train
-    sampler = Sampler(data, plan, settings.graph.samples, settings.seed, jax.device_count())
+    sampler = Sampler(data, settings, jax.device_count())
     stride = 1
     if not any(leaf.ndim == 4 for leaf in jax.tree.leaves(state.params)):
         # A dense step is quicker than a call from Python, so one call makes several.

@@ -67,15 +67,15 @@ def run(
         state = _first_state(experiment)
         if first:
             folder.record(path, settings, digest, request, split)
-        with contextlib.closing(Checkpoints(path / "checkpoints")) as checkpoints:
-            state, seconds = checkpoints.restore(state) or (state, 0.0)
-            started -= seconds
-            if state.step < settings.train.steps:
-                state = _train(experiment, state, path, checkpoints, started)
+        checkpoints = Checkpoints(path / "checkpoints")
+        state, seconds = checkpoints.restore(state) or (state, 0.0)
+        started -= seconds
+        if state.step < settings.train.steps:
+            state = _train(experiment, state, path, checkpoints, started)
         held = hold_out(experiment, _fit_fold)
         if first:
             _finish(experiment, state, held, path, started)
-        devices.any_process(True)  # The others wait here until the results are written.
+        devices.wait_for_processes()
         return read_json(path / "results.json")
 
 

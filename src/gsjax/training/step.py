@@ -103,7 +103,7 @@ class Learner:
                 clean_labeled=part(clean, 0, num_labeled),
                 clean_unlabeled=part(clean, num_labeled, rows),
                 neighbors=clean.logits[rows:].reshape(num_unlabeled, k, clean.logits.shape[1]),
-                propagated=batch.propagated,
+                guesses=batch.guesses,
                 labels=batch.labels,
                 slots=batch.slots,
                 progress=state.step / state.total_steps,
@@ -144,7 +144,6 @@ class Learner:
             ]
         )
         amounts = dataclasses.asdict(self.augment)
-        del amounts["adaptive"]  # It has already scaled the noise.
         for_vectors = {name: amounts.pop(name) for name in ("noise", "dropout")}
 
         def change(place: Array, row: Array) -> Array:
