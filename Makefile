@@ -1,26 +1,36 @@
-# Both commands set up a virtual environment in .venv first.
+# Each command first sets up what it needs in a virtual environment, .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --editable
+
+# The tests start many processes, which would each compile every library anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint docs
 
-demo: .venv/installed
+demo: .venv/base
 	$(BIN)/python -m gsjax.main --config=configs/digits.py
 
-test: .venv/installed
+test: .venv/dev
 	$(BIN)/python -m pytest -q -n 2 --dist=loadfile
 
-lint: .venv/installed
+lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/shellcheck -x launch/* .ci/run
 
-docs: .venv/installed
+docs: .venv/dev
 	$(BIN)/mkdocs build --strict --quiet
 
-.venv/installed: pyproject.toml
+$(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev,download]'
+
+.venv/base: pyproject.toml | $(BIN)/uv
+	$(INSTALL) .
+	touch $@
+
+.venv/dev: pyproject.toml | $(BIN)/uv
+	$(INSTALL) '.[dev,download]'
 	touch $@

@@ -8,7 +8,7 @@ import sys
 import jax
 import numpy as np
 import torch
-from timing import median_seconds
+from measures import median_seconds
 from transformers import Dinov2Model
 
 from gsjax.cli import tune_process

@@ -32,14 +32,14 @@ _IMAGES: Values = _COMMON | {
 
 _VECTORS: Values = _COMMON | {
     "model.name": "mlp",
+    "model.activation": "tanh",
     "train.steps": 500,
     "train.evaluations": 5,
-    "optimizer.learning_rate": 3e-3,
-    "optimizer.weight_decay": 0.1,
-    "data.components": 64,
-    "augment.noise": 0.3,
+    "optimizer.learning_rate": 1e-2,
+    "optimizer.weight_decay": 0.01,
+    "loss.ramp": 0.2,
+    "augment.noise": 0.15,
     "graph.samples": 2,
-    "votes.warm_start": 0.5,
 }
 
 _KINDS: dict[str, Values] = {
@@ -69,8 +69,17 @@ _KINDS: dict[str, Values] = {
         "augment.cutout": 0.4,
         "augment.mild": 0.25,
     },
-    "tables": _VECTORS | {"data.scaling": "columns"},
-    "embeddings": _VECTORS | {"data.scaling": "rows"},
+    "tables": _VECTORS
+    | {"data.scaling": "columns", "data.components": 512, "votes.warm_start": 0.5},
+    "embeddings": _VECTORS
+    | {
+        "data.scaling": "rows",
+        "data.components": 64,
+        "model.activation": "relu",
+        "augment.noise": 0.4,
+        "votes.warm_start": 0.1,
+        "balance.strength": 3.0,
+    },
 }
 
 _GPU: dict[str, Values] = {
@@ -102,6 +111,8 @@ _OURS: dict[str, Values] = {
     "fixmatch": _ALONE | {"method": "transduction", "loss.threshold": 0.95},
     "supervised": LABELS_ONLY,
 }
+
+_ON_PIXELS: Values = {"model.features": 256, "model.depth": 2}
 
 _PAPER_GSCNN: Values = {
     "method": "gscnn",
@@ -161,4 +172,5 @@ def recipe_values(recipe: str, variant: str, budget: str = "cpu") -> Values:
     if variant in _PAPERS:
         return dict(_PAPERS[variant])
     larger = _GPU[recipe] | _GPU_BATCH if budget == "gpu" and recipe in _GPU else {}
-    return _KINDS[recipe] | larger | _OURS[variant]
+    on_pixels = _ON_PIXELS if variant == "mantnn" and recipe in _GPU else {}
+    return _KINDS[recipe] | larger | _OURS[variant] | on_pixels

@@ -157,8 +157,6 @@ class Loss:
     """Losses on unlabelled rows grow from zero over this share of the run."""
     threshold: Share = 0.0
     """Targets with a lower probability are not trained on."""
-    distrust: Share = 0.0
-    """Late in the run, drops given labels that neighbours give less than this probability."""
 
 
 @dataclass(frozen=True)

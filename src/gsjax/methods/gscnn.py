@@ -9,7 +9,7 @@ from jax import Array, lax
 from gsjax import settings
 from gsjax.methods.base import Info, Method, Task, Views
 from gsjax.methods.supervised import ramp, supervised
-from gsjax.methods.targets import Memory, init_memory, make_targets, target_loss, trusted_labels
+from gsjax.methods.targets import Memory, init_memory, make_targets, target_loss
 from gsjax.ops import collectives, linalg
 from gsjax.ops.completion import complete_labels
 from gsjax.ops.logistic import select_label_weight
@@ -98,7 +98,6 @@ def gscnn(
     def loss_fn(
         state: GSCNNState, views: Views, axis_name: str | None
     ) -> tuple[Array, tuple[GSCNNState, Info]]:
-        views = views._replace(labels=trusted_labels(state.memory, views, votes, loss.distrust))
         value, (centers, info) = labeled.loss(state.centers, views, axis_name)
         probabilities, anchors = complete(state.anchors, views, axis_name)
         targets, memory = make_targets(

@@ -46,16 +46,6 @@ def init_memory(task: Task, votes: settings.Votes, balance: settings.Balance) ->
     )
 
 
-def trusted_labels(memory: Memory, views: Views, votes: settings.Votes, distrust: float) -> Array:
-    """The batch's given labels, with -1 for those that their neighbours in the bank contradict."""
-    if not (distrust and votes.bank):
-        return views.labels
-    features = linalg.unit_rows(views.clean_labeled.features)
-    around = bank_votes(features, memory.bank, memory.bank_probabilities, min(votes.k, votes.bank))
-    support = jnp.take_along_axis(around, views.labels[:, None], 1)[:, 0]
-    return jnp.where((views.progress > 0.1) & (support < distrust), -1, views.labels)
-
-
 def make_targets(
     memory: Memory,
     probabilities: Array,

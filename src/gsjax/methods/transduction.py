@@ -9,7 +9,7 @@ from jax import Array
 from gsjax import settings
 from gsjax.methods.base import Info, Method, Task, Views
 from gsjax.methods.supervised import ramp, supervised
-from gsjax.methods.targets import Memory, init_memory, make_targets, target_loss, trusted_labels
+from gsjax.methods.targets import Memory, init_memory, make_targets, target_loss
 
 
 class TransductionState(NamedTuple):
@@ -36,7 +36,6 @@ def transduction(
     def loss_fn(
         state: TransductionState, views: Views, axis_name: str | None
     ) -> tuple[Array, tuple[TransductionState, Info]]:
-        views = views._replace(labels=trusted_labels(state.memory, views, votes, loss.distrust))
         value, (centers, info) = labeled.loss(state.centers, views, axis_name)
         voters = jnp.concatenate([views.clean_unlabeled.logits[:, None], views.neighbors], 1)
         # The slides sum outputs. Logits have no margin to bound them, so they vote as shares.

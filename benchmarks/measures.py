@@ -1,9 +1,10 @@
-"""The stopwatch that the benchmarks share."""
+"""The measures that the benchmarks share."""
 
 import statistics
 import time
 
 import jax
+import numpy as np
 
 
 def median_seconds(function, *arguments, repeats=9):
@@ -14,3 +15,9 @@ def median_seconds(function, *arguments, repeats=9):
         jax.block_until_ready(function(*arguments))
         times.append(time.perf_counter() - start)
     return statistics.median(times[1:])
+
+
+def calibration_error(confidence, right):
+    """The expected calibration error in points, over ten bins of equal count."""
+    bins = np.array_split(np.argsort(confidence), 10)
+    return 100 * np.mean([abs(confidence[b].mean() - right[b].mean()) for b in bins])
