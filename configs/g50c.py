@@ -16,4 +16,6 @@ def get_config(variant: str = "mantnn") -> ConfigDict:
         config.graph.k = 50
         config.model.features = 32
         config.train.steps = 1000
+        config.optimizer.learning_rate = 0.01
+        config.optimizer.weight_decay = 0.5
     return config

@@ -16,5 +16,7 @@ def get_config(variant: str = "mantnn") -> ConfigDict:
         config.graph.k = 50
         config.model.features = 16
         config.train.steps = 1000
-        config.optimizer.learning_rate = 0.5
+        config.optimizer.learning_rate = 0.1
+        config.optimizer.weight_decay = 0.01
+        config.prior.source = "train"  # The nearest label says little among sparse rows.
     return config

@@ -12,9 +12,9 @@ def get_config(variant: str = "mantnn") -> ConfigDict:
     config = base_config("tables", variant)
     config.data.name = "uspst"
     config.data.split = 0
-    if (variant.endswith("cnn") and variant.startswith("paper_")) or variant == "paper_gscnn_noreg":
-        config.data.image_shape = (16, 16, 1)
     if variant.startswith("paper_"):
         config.model.features = 64
         config.train.steps = 2000
+        if "cnn" in variant:
+            config.data.image_shape = (16, 16, 1)
     return config

@@ -40,7 +40,7 @@ def stand_ins(data_dir):
 
 
 def build(name, variant, **changes):
-    own = {"data.name": "g50c"} if name == "custom.py" else {}
+    own = {"data.name": "g50c", "data.num_labeled": 8} if name == "custom.py" else {}
     changes = config.read_config(f"configs/{name}:{variant}") | SHORT | own | changes
     if changes.get("data.num_labeled", 0) > 50:
         changes["data.num_labeled"] = 8

@@ -94,6 +94,7 @@ def test_thousands_and_spellings(tmp_path):
     ("content", "words"),
     [
         (b"", "has no rows"),
+        (b"id,a,label\np,1,x\nq,2,y\nTotal,3,\n", "row 4: this looks like a total"),
         (b"a,kind\n1,x\n", "no column 'label'; its columns are a, kind"),
         (b"a,label\n1,x\n2,y,3\n", "row 3: more cells"),
         (b"a,label\n1.5,x\ninf,y\n", "row 3, column 'a': 'inf'"),

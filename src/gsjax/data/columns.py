@@ -22,12 +22,13 @@ _ID_NAME = re.compile(
 
 def _words(column: pd.Series) -> pd.Series:
     """Cells as they are compared, with every way to write a missing one made empty."""
-    text = as_text(column).str.casefold()
+    text = as_text(column).str.normalize("NFKC").str.casefold()
     return text.mask(text.isin(_MISSING), "")
 
 
 def _categories(column: pd.Series) -> pd.Series:
-    return _words(column).str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
+    """``_words`` without a closing full stop, or the zeros of a whole number saved as a float."""
+    return _words(column).str.replace(r"^(-?\d+)\.0+$|\.$", r"\1", regex=True)
 
 
 def _numbers(column: pd.Series, decimal_comma: bool) -> tuple[pd.Series, pd.Series]:

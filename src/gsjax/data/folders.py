@@ -81,13 +81,13 @@ def _locate(cells: list[str], root: Path, paths: list[Path]) -> list[list[Path]]
     exact = {path.relative_to(root).as_posix(): path for path in paths}
     loose = collections.defaultdict(list)
     for relative, path in exact.items():
-        for key in {relative.casefold(), path.name.casefold(), path.stem.casefold()}:
+        for key in set(map(sheets.fold, (relative, path.name, path.stem))):
             loose[key].append(path)
     cells = [cell.replace("\\", "/").removeprefix("./") for cell in cells]
     return [
         [exact[cell]]
         if cell in exact
-        else loose.get(cell.casefold()) or loose.get(cell.rpartition("/")[2].casefold(), [])
+        else loose.get(sheets.fold(cell)) or loose.get(sheets.fold(cell.rpartition("/")[2]), [])
         for cell in cells
     ]
 

@@ -38,7 +38,7 @@ def encode_names(names: Iterable[str]) -> tuple[tuple[str, ...], np.ndarray]:
     """
     import pandas as pd
 
-    typed = pd.Series(list(names), dtype=str).str.strip()
+    typed = pd.Series(list(names), dtype=str).str.strip().str.normalize("NFC")
     typed = typed.str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)  # Whole numbers saved as floats.
     # Single letters keep their case: "a" and "A" are two classes of a character set.
     keys = typed.where(typed.str.len() == 1, typed.str.casefold())

@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import unicodedata
 import zipfile
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
@@ -15,8 +16,8 @@ _CELLS_PER_CHUNK = 500_000
 
 
 def fold(name: object) -> str:
-    """A column's name as it is compared."""
-    return str(name).strip().casefold()
+    """A name as it is compared."""
+    return unicodedata.normalize("NFKC", str(name)).strip().casefold()
 
 
 def read_chunks(path: Path, wanted: Collection[str]) -> Iterator[pd.DataFrame]:
@@ -99,7 +100,7 @@ def _frames(rows: Iterable[list[str]], header: int, path: Path) -> Iterator[pd.D
     numbered = itertools.islice(enumerate(rows, 1), header, None)
     names = [cell.strip() for cell in next(numbered, (0, []))[1]]
     width = len(names)
-    filled = ((number, row) for number, row in numbered if "".join(row).strip())
+    filled = ((number, row) for number, row in numbered if "".join(row).strip(" \t`-"))
     while chunk := dict(itertools.islice(filled, _CELLS_PER_CHUNK // max(width, 1) + 1)):
         for number, row in chunk.items():
             if "".join(row[width:]).strip():

@@ -43,7 +43,9 @@ def make_split(dataset: Dataset, data: settings.Data, seed: int) -> Split:
     labels = y[labeled].astype(np.int32)
     if len(set(labels)) < 2:
         found = f"only one class, {dataset.classes[labels[0]]!r}" if len(labels) else "no class"
-        raise UserError(f"the training labels have {found}; at least two are needed")
+        raise UserError(
+            f"the training labels have {found}; at least two are needed, and -1 is none"
+        )
 
     unlabeled = np.setdiff1d(np.arange(len(y)), np.concatenate([labeled, validation]))
     if data.imbalance > 1:

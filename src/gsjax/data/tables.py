@@ -13,6 +13,7 @@ from gsjax.data.sheets import as_text, find_column, fold, read_chunks
 from gsjax.errors import UserError
 
 MAX_CELLS = 100_000_000
+_TOTALS = ("total", "totals", "grand total", "sum")
 
 
 def read_table(path: Path, wanted: Collection[str]) -> pd.DataFrame:
@@ -38,6 +39,8 @@ def label_column(frame: pd.DataFrame, name: str, path: Path) -> pd.Series:
 def load_table(path: Path, name: str) -> Dataset:
     """Reads the table at ``path``, with labels in the column ``name``."""
     frame = read_table(path, [name])
+    if fold(frame.iloc[-1, 0]) in _TOTALS and (frame.iloc[:, 0] == frame.iloc[-1, 0]).sum() == 1:
+        raise UserError(f"{path}, row {frame.index[-1]}: this looks like a total; remove the row")
     labels = label_column(frame, name, path)
     classes, y = encode_names(labels)
     for mark in {"-1", "?", "na", "n/a", "nan", "null"} & set(map(fold, classes)):

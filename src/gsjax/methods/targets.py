@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -62,7 +61,7 @@ def make_targets(
         features = linalg.unit_rows(views.clean_unlabeled.features)
         k = min(votes.k, votes.bank)
         around = bank_votes(features, memory.bank, memory.bank_probabilities, k)
-        new = collectives.gather((features, jax.nn.softmax(views.clean_unlabeled.logits)), axis_name)
+        new = collectives.gather((features, probabilities), axis_name)
         memory = memory._replace(
             bank=jnp.concatenate([new[0], memory.bank])[: votes.bank],
             bank_probabilities=jnp.concatenate([new[1], memory.bank_probabilities])[: votes.bank],

@@ -17,6 +17,7 @@ from tqdm import tqdm
 
 from gsjax.data.batches import TrainingSet
 from gsjax.data.dataset import Dataset
+from gsjax.data.splits import make_split
 from gsjax.errors import Stopped, UserError, say
 from gsjax.files import read_json, write_json
 from gsjax.settings import Settings
@@ -54,6 +55,7 @@ def run(
     """
     started, first = started or time.time(), jax.process_index() == 0
     devices.check_batch(settings.train.unlabeled_batch)
+    make_split(dataset, settings.data, settings.seed)  # Unusable labels must disturb no folder.
     digest = folder.fingerprint(dataset, settings)
     path = Path(workdir).expanduser() if workdir else folder.default_folder(settings, digest)
     with folder.claim(path, settings, digest, request) if first else contextlib.nullcontext():
@@ -98,9 +100,8 @@ def _watch(
 ) -> Generator[tuple[loop.Progress, bool, int]]:
     """Draws the progress bar. Adds whether a line of metrics is due, and any signal to stop on."""
     plan, shown = settings.train, sys.stderr.isatty()
-    calls = itertools.chain(
-        [next(calls)], calls
-    )  # Until it has compiled, a run has nothing to save.
+    # Until its first step a run has nothing to save, so signals end it at once.
+    calls = itertools.chain([next(calls)], calls)
     bar = tqdm(
         total=plan.steps,
         initial=start,
@@ -138,19 +139,14 @@ def _train(
             record = summarize(window, experiment.truth, len(experiment.data.prior))
             if not math.isfinite(record["loss"] + record["gradient_norm"]):
                 raise loop.diverged(step)
-            if (
-                log
-                and step * plan.evaluations // plan.steps > logged * plan.evaluations // plan.steps
-            ):
+            rounds = [at * plan.evaluations // plan.steps for at in (logged, step)]
+            if log and rounds[0] < rounds[1]:
                 record |= experiment.errors(devices.to_host(progress.state.variables))
             window, logged, now = [], step, time.time()
             if log:
                 log.write({"step": step, "time": now, "seconds": now - started} | record)
-            if (
-                devices.any_process(now - saved >= plan.checkpoint_seconds)[0]
-                or stop
-                or step == plan.steps
-            ):
+            overdue = devices.any_process(now - saved >= plan.checkpoint_seconds)[0]
+            if overdue or stop or step == plan.steps:
                 state = devices.to_host(progress.state)
                 loop.check_finite(state)
                 checkpoints.save(state, now - started)
