@@ -81,7 +81,7 @@ class Sampler:
 
     def _guesses(self, steps: range, rows: np.ndarray) -> np.ndarray:
         guess = self._data.guess
-        if guess is None:
+        if guess is None or not self._warm_start:
             return np.zeros((*rows.shape, len(self._data.prior)), np.float32)
         done = np.array(steps)[:, None, None] / (self._warm_start * self._train.steps)
         say = 1 if guess.lasting else np.maximum(1 - done, 0)

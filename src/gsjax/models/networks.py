@@ -1,6 +1,6 @@
 """The networks that train from scratch.
 
-A convolutional one marks its last feature map with ``perturb``, which is what Grad-CAM reads.
+A convolutional one marks a late feature map with ``perturb``, which is what Grad-CAM reads.
 """
 
 from functools import partial
@@ -51,8 +51,8 @@ class FastCNN(nn.Module):
 
         x = conv(self.width, (3, 3))(space_to_depth(x) if side >= 24 else x)
         x = finish(max_pool(x) if side >= 12 else x)
-        x = finish(conv(2 * self.width, (3, 3))(x))
-        x = _mark(self, conv(2 * self.width, (3, 3))(x))
+        x = _mark(self, finish(conv(2 * self.width, (3, 3))(x)))
+        x = conv(2 * self.width, (3, 3))(x)
         x = finish(max_pool(pad_to_even(x, -jnp.inf)))
         x = finish(_Dense(3 * self.width, use_bias=False, dtype=self.dtype)(patches(x, 3)))
         features = finish(_Dense(self.features, use_bias=False)(_flat(x).astype(jnp.float32)))
@@ -74,7 +74,8 @@ class PaperCNN(nn.Module):
         init = nn.initializers.normal(0.001)
         for layer, filters in enumerate((64, 128, 128)):
             x = _Conv(filters, (3, 3), kernel_init=init, dtype=self.dtype)(x)
-            x = nn.relu(BatchNorm()(_mark(self, x) if layer == 2 else x, train, mask, pool=True))
+            x = nn.relu(BatchNorm()(x, train, mask, pool=True))
+            x = _mark(self, x) if layer == 1 else x
         x = nn.Dense(self.features, use_bias=False, kernel_init=init)(_flat(x).astype(jnp.float32))
         features = nn.relu(BatchNorm()(x, train, mask))
         return features, nn.Dense(self.num_classes, kernel_init=init)(features)
@@ -92,7 +93,7 @@ class LeNet(nn.Module):
     ) -> tuple[Array, Array]:
         """Maps ``(n, h, w, c)`` images to features and logits."""
         x = jnp.tanh(max_pool(nn.Conv(16, (5, 5))(x)))
-        x = jnp.tanh(max_pool(_mark(self, nn.Conv(32, (5, 5))(x))))
+        x = _mark(self, jnp.tanh(max_pool(nn.Conv(32, (5, 5))(x))))
         features = jnp.tanh(_Dense(self.features)(_flat(x)))
         return features, _Dense(self.num_classes)(features)
 

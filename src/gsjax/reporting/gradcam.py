@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -33,9 +34,10 @@ def grad_cam(classifier: Classifier, images: np.ndarray, labels: np.ndarray) -> 
     shift = jax.tree.map(jnp.zeros_like, marked)
     gradients, maps = jax.jit(jax.grad(evidence, has_aux=True))(shift, variables, x)
     gradients = gradients["perturbations"]["map"].reshape(maps.shape)
-    # A transformer's last layer reads few tokens, so there each keeps its own gradient.
-    weights = gradients if encoder else gradients.mean((1, 2), keepdims=True)
-    heat = jax.nn.relu(jnp.sum(weights * maps, 3, jnp.float32))
+    # Each place keeps its own gradient (HiResCAM): under a dense head, their mean can cancel.
+    heat = jax.nn.relu(jnp.sum(gradients * maps, 3, jnp.float32))
+    if encoder:  # A transformer's last layer reads a few scattered tokens.
+        heat = nn.avg_pool(jnp.sqrt(heat)[..., None], (3, 3), padding="SAME")[..., 0]
     heat = jax.image.resize(heat, images.shape[:3], "linear")
     return np.asarray(heat / (heat.max((1, 2), keepdims=True) + 1e-12))
 

@@ -54,6 +54,10 @@ def curves(metrics: list[dict[str, Any]]) -> Figure:
         for name in (name for name in lines if name in logged):
             points = np.array([(r["step"], r[name]) for r in metrics if name in r])
             axes.plot(*points.T, marker="." if len(points) < 15 else "", label=lines[name])
+        # The first steps' errors would flatten the rest, so that axis is logarithmic above 1%.
+        if lines is _ERRORS:
+            axes.set_yscale("symlog", linthresh=1)
+            axes.yaxis.set_major_formatter("{x:g}")
         axes.set(title=title, xlabel="step", ylim=(0, None))
         axes.legend(frameon=False)
     return figure
