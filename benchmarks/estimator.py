@@ -56,6 +56,4 @@ for name, x, truth, each in tables():
     best = " | ".join(f"{error:.1f}" for error in np.mean(theirs, 0).min(0))
     spread = f"{np.mean(ours):.1f} ± {np.std(ours, ddof=1):.1f}"
     rest = f"{np.mean(gaps):.1f} | {seconds[0]:.1f}"
-    print(
-        f"| {name} | {np.sum(y >= 0)} | {spread} | {best} | {np.mean(gaps):.1f} | {seconds[0]:.1f} |"
-    )
+    print(f"| {name} | {np.sum(y >= 0)} | {spread} | {best} | {rest} |")

@@ -1,6 +1,6 @@
 """Short MNIST runs that test the digits recipe: without each of its parts, and on hard settings.
 
-python benchmarks/recipes.py ablation|priors [--config.FIELD=VALUE ...]
+python benchmarks/recipes.py methods|ablation|priors [--config.FIELD=VALUE ...]
 
 Errors are on a validation slice of 10,000 training images. Finished runs are kept under runs/.
 """
@@ -14,13 +14,17 @@ from gsjax.training.run import run
 SHORT = {
     "train.steps": 1000,
     "model.width": 32,
-    "train.evaluations": 0,
+    "train.evaluations": 5,
     "data.num_validation": 10_000,
 }
 NO_AUGMENTATION = {
     name: 0 for name in config.flatten(config.resolve({})) if name.startswith("augment.")
 }
 TABLES = {
+    "methods": (
+        ["supervised", "fixmatch", "gscnn", "mantcnn"],
+        {"100 labels": {}},
+    ),
     "ablation": (
         ["gscnn"],
         {

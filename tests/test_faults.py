@@ -144,7 +144,7 @@ def test_hosts_stop_together_and_one_device_takes_over(start, tmp_path):
     ]
     internet = "".join(Path("/proc/net", name).read_text() for name in ("tcp", "udp"))
     assert not [d for d in descriptors if d.startswith("socket:") and f" {d[8:-1]} " in internet]
-    assert "another run is using" in finish(start([*MAIN, *arguments]), 1)
+    assert "another run is using" in finish(two_hosts(start, arguments), 1)
     alone.terminate()
     assert f"checkpoint of step {step}." in finish(alone, 143)
 

@@ -58,6 +58,7 @@ def workbook(frame, path):
 WAYS = {
     "tabs.TSV": text(sep="\t"),
     "semicolons.csv": text(sep=";", decimal=","),
+    "semicolons and points.csv": text(sep=";"),
     "quoted commas.csv": text(decimal=","),
     "bom and crlf.csv": text(lambda s: "\ufeff" + s, lineterminator="\r\n"),
     "title.csv": text(lambda s: "Survey, spring\n\n" + s),

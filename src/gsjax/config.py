@@ -118,6 +118,8 @@ def resolve(changes: Values, auto: Values | None = None) -> Settings:
         auto: What was chosen from the data, ``recipe`` included. It yields to ``changes``.
     """
     values = {k: v for k, v in changes.items() if (k, v) != ("recipe", "auto")}
+    if auto is None and changes.get("recipe") == "auto":
+        auto = {"recipe": "tables"}  # A stand-in until the data has been seen.
     values = {k: _DEFAULTS[k] for k in _HEAD} | (auto or {}) | values
     if values.get("model.backbone") == "none":
         values["model.backbone"] = ""

@@ -4,12 +4,16 @@ python -m gsjax.main --config=configs/mnist100.py:mantcnn --config.seed=3 --work
 """
 
 import argparse
+import contextlib
 import logging
+import os
+import sys
 import time
-from collections.abc import Sequence
+import traceback
+from collections.abc import Iterator, Sequence
 
 from gsjax import cli, config
-from gsjax.errors import LOGGER, UserError, say
+from gsjax.errors import LOGGER, Stopped, UserError, say
 from gsjax.recipes import VARIANTS
 from gsjax.reporting.summary import describe
 
@@ -52,11 +56,25 @@ def _join_processes(flags: argparse.Namespace) -> None:
         LOGGER.setLevel(logging.ERROR)
 
 
+@contextlib.contextmanager
+def _leaving_at_once(several: bool) -> Iterator[None]:
+    """Ends one of ``several`` processes on an error. JAX would wait for peers that wait for it."""
+    try:
+        yield
+    except BaseException as error:
+        if not several or isinstance(error.__cause__, Stopped):
+            raise
+        if not isinstance(error, SystemExit):
+            traceback.print_exc()
+        sys.stderr.flush()
+        os._exit(1)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Runs the command."""
     started = time.time()
     flags, rest = _parser().parse_known_args(arguments)
-    with cli.command():
+    with _leaving_at_once(flags.num_processes > 1), cli.command():
         changes = config.read_config(flags.config) | config.parse_overrides(rest)
         config.resolve(changes)  # A mistake shows before the slow imports.
         cli.tune_process()

@@ -74,13 +74,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     flags, rest = _parser().parse_known_args(arguments)
     with cli.command():
         table, overrides, started = TABLES[flags.table], config.parse_overrides(rest), time.time()
-        rows, columns = (tuple(map(str.lower, names)) for names in (flags.rows, flags.columns))
+        rows, columns = tuple(flags.rows), tuple(flags.columns)
         cells = [
             cell
             for cell in table.cells
             if cell.config
-            and cell.row.lower().startswith(rows)
-            and cell.column.lower().startswith(columns)
+            and cell.row.startswith(rows)
+            and cell.column.startswith(columns)
         ]
         if not cells or flags.splits < 1:
             raise UserError(f"--rows, --columns and --splits leave nothing of {flags.table} to run")

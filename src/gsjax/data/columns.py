@@ -39,7 +39,8 @@ def _numbers(column: pd.Series, decimal_comma: bool) -> tuple[pd.Series, pd.Seri
     text = words.replace({"true": "1", "false": "0"}).str.replace("[$€£%\u00a0]", "", regex=True)
     commas = text[text.str.contains(",", regex=False)]
     grouped = commas.str.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?").all()
-    if grouped and not (decimal_comma and commas.str.fullmatch(r"[-+]?\d+,\d+").all()):
+    doubtful = len(commas) and commas.str.fullmatch(r"[-+]?\d+,\d+").all()  # As in 1,234.
+    if grouped and not (decimal_comma and doubtful):
         text = text.str.replace(",", "")
     else:
         text = text.str.replace(r"\.(?=\d{3}([.,]|$))", "", regex=True).str.replace(",", ".")

@@ -88,6 +88,8 @@ def set_up(
         method: Your own method, in place of the config's.
         graph: Your own ``(n, n)`` weights W, in place of the nearest neighbours.
     """
+    if graph is not None and not (settings.graph.samples or settings.votes.warm_start):
+        raise UserError("a graph has no effect unless graph.samples is above 0")
     split = make_split(dataset, settings.data, settings.seed)
     seen = np.union1d(split.labeled, split.unlabeled)
     scaler = fit_scaler(dataset.x, seen, settings.data)
