@@ -78,9 +78,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         cells = [
             cell
             for cell in table.cells
-            if cell.config
-            and cell.row.startswith(rows)
-            and cell.column.startswith(columns)
+            if cell.config and cell.row.startswith(rows) and cell.column.startswith(columns)
         ]
         if not cells or flags.splits < 1:
             raise UserError(f"--rows, --columns and --splits leave nothing of {flags.table} to run")
