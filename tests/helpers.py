@@ -24,13 +24,14 @@ def results(folder):
     return json.loads((folder / "results.json").read_text())
 
 
-def weights(folder):
+def weights(folder, part="variables"):
     with np.load(folder / "model.npz") as file:
-        return {name: file[name] for name in file if name.startswith("variables")}
+        return {name: file[name] for name in file if name.startswith(part)}
 
 
-def assert_same_weights(a, b, tolerance=0):
-    a, b = weights(a), weights(b)
+def assert_same_weights(a, b, tolerance=0, part="variables"):
+    a, b = weights(a, part), weights(b, part)
+    assert a
     assert a.keys() == b.keys()
     for name in a:
         np.testing.assert_allclose(a[name], b[name], rtol=tolerance, atol=tolerance, err_msg=name)

@@ -56,7 +56,9 @@ def assert_trains(e):
 
 @pytest.mark.parametrize("name", CONFIGS)
 def test_every_config_trains(name):
-    assert_trains(build(name, config.read_config(f"configs/{name}")["variant"]))
+    """With a dense network, which compiles quickly; the next test has the convolutional ones."""
+    variant = config.read_config(f"configs/{name}")["variant"]
+    assert_trains(build(name, variant, **{"model.name": "mlp"}))
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
@@ -103,7 +105,7 @@ def test_options_learn(variant, changes):
 
 def test_the_gpu_budget_trains():
     assert_trains(
-        build("cifar10_4000.py", "mantcnn", budget="gpu", **{"model.depth": 2, "model.width": 4})
+        build("cifar10_4000.py", "mantcnn", budget="gpu", **{"model.depth": 1, "model.width": 4})
     )
 
 

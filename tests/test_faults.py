@@ -3,7 +3,6 @@
 import contextlib
 import os
 import random
-import resource
 import signal
 import socket
 import subprocess
@@ -42,17 +41,13 @@ def start():
     """Starts a process, and ends whatever is left of it after the test."""
     started = []
 
-    def call(command, preexec_fn=None, **variables):
+    def call(command, **variables):
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             address = f"127.0.0.1:{probe.getsockname()[1]}"
         env = os.environ | {"PYTHON": sys.executable, "COORDINATOR": address} | variables
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        started.append(
-            subprocess.Popen(
-                command, env=env, start_new_session=True, preexec_fn=preexec_fn, **pipes
-            )
-        )
+        started.append(subprocess.Popen(command, env=env, start_new_session=True, **pipes))
         return started[-1]
 
     yield call
@@ -105,11 +100,9 @@ def test_signals_kills_and_a_full_disk_lose_nothing(start, tmp_path):
         step = int(finish(process, 128 + number).split("saved at step ")[1].split(";")[0])
         assert (folder / f"checkpoints/{step}").is_dir()
 
-    def small_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))
-
+    small_disk = ["bash", "-c", 'ulimit -f 39; exec "$@"', "-"]
     before = snapshot(folder / f"checkpoints/{step}")
-    assert "error: cannot write a checkpoint" in finish(start(command, small_disk), 1)
+    assert "error: cannot write a checkpoint" in finish(start([*small_disk, *command]), 1)
     assert snapshot(folder / f"checkpoints/{step}") == before
 
     for kill in range(KILLS):

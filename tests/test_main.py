@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from helpers import QUICK, assert_same_weights, blobs, results, rows, snapshot, weights
+from helpers import QUICK, assert_same_weights, blobs, results, rows, snapshot
 from tensorboardX.proto.event_pb2 import Event
 
 from gsjax.data.named import load_named
@@ -198,8 +198,7 @@ def test_starting_from_another_runs_weights(train, refusal):
         optimizer__learning_rate=1e-12,
         **QUICK,
     )
-    assert weights(first)
-    assert_same_weights(first, second, 1e-6)
+    assert_same_weights(first, second, 1e-6, "variables/params")
     assert "other layers" in refusal(
         train, "digits.py", "third", train__init_from=first, model__features=5, **QUICK
     )

@@ -102,7 +102,7 @@ def complete_labels(
         observed = jnp.hstack([jnp.ones(x.shape, bool), jnp.broadcast_to(known, y.shape)])
         z, observed = collectives.gather((jnp.hstack([x, y]), observed), axis_name)
         shrinkage = relative_shrinkage * linalg.spectral_norm(z)
-        filled, converged, _ = soft_impute(z, observed, shrinkage, tolerance=3e-4)
+        filled, converged, _ = soft_impute(z, observed, shrinkage, tolerance=1e-4)
         scores = filled[mine, -num_classes:]
     else:
         all_x, all_labels, rows = collectives.gather((x, labels, mask), axis_name)
