@@ -2,8 +2,8 @@
 
 python benchmarks/functions.py RUN_FOLDER
 
-RUN_FOLDER is a finished MNIST run with 128 features, whose network gives the features:
-python -m gsjax.main --config=configs/mnist100.py --config.model.features=128 ...
+RUN_FOLDER is a finished MNIST run, whose network gives the features. The paper's has 128:
+python -m gsjax.main --config=configs/mnist100.py:paper_gscnn_noreg --config.train.steps=250
 """
 
 import sys
