@@ -1,8 +1,8 @@
 """Each array function beside its peer, on the same inputs, with a check that they agree.
 
-python benchmarks/functions.py RUN_FOLDER
+python benchmarks/functions.py RUN_FOLDER ...
 
-RUN_FOLDER is a finished MNIST run, whose network gives the features. The paper's has 128:
+Each RUN_FOLDER is a finished MNIST run, whose network gives the features. The paper's has 128:
 python -m gsjax.main --config=configs/mnist100.py:paper_gscnn_noreg --config.train.steps=250
 """
 
@@ -49,7 +49,7 @@ def distances_to_optimum(matrix, observed, *answers):
     return "from the optimum: {:.2%} and {:.2%}".format(*gaps)
 
 
-def completion(features, y):
+def completion(features, y, kind):
     labels = np.where(np.arange(len(y)) < 100, y, -1)
     matrix = np.hstack([features[:228], np.eye(10)[y[:228]]])
     observed = np.ones(matrix.shape, bool)
@@ -59,12 +59,7 @@ def completion(features, y):
     ours = gsjax.complete_labels(features[:228], labels[:228], 10).scores[100:].ravel()
     agreement = distances_to_optimum(matrix, observed, ours, peer()[~observed])
     fast = median_seconds(gsjax.complete_labels, features[:228], labels[:228], 10)
-    show(
-        f"`complete_labels`, 128 rows and 100 labels, d = {features.shape[1]}",
-        fast,
-        slow,
-        agreement,
-    )
+    show(f"`complete_labels`, d = {features.shape[1]}, {kind}", fast, slow, agreement)
     fast = median_seconds(gsjax.complete_labels, jax.device_put(features), labels, 10)
     show("The same for 60,000 rows, against the peer's 128", fast, slow, "")
 
@@ -124,7 +119,10 @@ def graph(images):
 tune_process()
 mnist = load_named("mnist")
 print("| Work | gsjax (ms) | Peer (ms) | Ratio | gsjax and the peer |\n|---|---|---|---|---|")
-completion(load_classifier(sys.argv[1]).outputs(mnist.x).features, mnist.y)
+for folder in sys.argv[1:]:
+    features = load_classifier(folder).outputs(mnist.x).features
+    completion(features, mnist.y, "as trained")
+    completion(features / np.linalg.norm(features, axis=1, keepdims=True), mnist.y, "unit length")
 imputation(200, 100)
 imputation(1000, 200)
 triplets(128)
