@@ -4,7 +4,6 @@ import ast
 import dataclasses
 import difflib
 import runpy
-import typing
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from ml_collections.config_dict import placeholder
 from pydantic import TypeAdapter, ValidationError
 
 from gsjax.errors import UserError
+from gsjax.ops.linalg import GRAM_SAFE_SHRINKAGE
 from gsjax.recipes import Values, recipe_values
 from gsjax.settings import Settings
 
@@ -159,8 +159,9 @@ def _checked(values: Values) -> Settings:
         "graph.path has no effect unless graph.samples is above 0": not s.graph.path
         or s.graph.samples
         or s.votes.warm_start,
-        "the 'gram' solver needs a completion.shrinkage of 0.005 or more; 'svd' takes any": (
-            s.completion.solver != "gram" or s.completion.shrinkage >= 0.005
+        f"the 'gram' solver needs a completion.shrinkage of {GRAM_SAFE_SHRINKAGE} or more; "
+        "'svd' takes any": (
+            s.completion.solver != "gram" or s.completion.shrinkage >= GRAM_SAFE_SHRINKAGE
         ),
         "data.image_shape needs a height, a width and channels": len(s.data.image_shape) in (0, 3),
         "holdout.folds must be 0, or at least 2": s.holdout.folds != 1,
@@ -168,4 +169,4 @@ def _checked(values: Values) -> Settings:
     for message, holds in rules.items():
         if not holds:
             raise UserError(message)
-    return typing.cast(Settings, s)
+    return s

@@ -9,7 +9,7 @@ from jax import Array, lax
 from gsjax import settings
 from gsjax.methods.base import Info, Method, Task, Views
 from gsjax.methods.supervised import ramp, supervised
-from gsjax.methods.targets import Memory, init_memory, make_targets, target_loss
+from gsjax.methods.targets import Memory, init_memory, make_targets
 from gsjax.ops import collectives, linalg
 from gsjax.ops.completion import complete_labels
 from gsjax.ops.logistic import select_label_weight
@@ -101,13 +101,7 @@ def gscnn(
         value, (centers, info) = labeled.loss(state.centers, views, axis_name)
         probabilities, anchors = complete(state.anchors, views, axis_name)
         targets, memory = make_targets(
-            state.memory,
-            probabilities,
-            views,
-            axis_name,
-            votes=votes,
-            balance=balance,
-            threshold=loss.threshold,
+            state.memory, probabilities, views, axis_name, loss, votes, balance
         )
         completed = jnp.where(targets.accepted, targets.labels, -1)
         labels = jnp.concatenate([views.labels, completed])
@@ -119,7 +113,7 @@ def gscnn(
             num_anchors=len(views.labels),
             axis_name=axis_name,
         )
-        unlabeled = target_loss(targets, views, loss, axis_name)
+        unlabeled = targets.loss
         value += ramp(loss, views.progress) * (
             triplet.weight * triplets + loss.unlabeled_weight * unlabeled + targets.penalty
         )

@@ -27,9 +27,9 @@ class Memory(NamedTuple):
 class Targets(NamedTuple):
     """Labels for the unlabelled rows."""
 
-    probabilities: Array  # (u, c)
     labels: Array  # (u,)
     accepted: Array  # (u,)
+    loss: Array  # The rows' mean loss against them; rejected rows count as zero
     penalty: Array  # ∇bal's term of the loss
 
 
@@ -51,10 +51,9 @@ def make_targets(
     probabilities: Array,
     views: Views,
     axis_name: str | None,
-    *,
+    loss: settings.Loss,
     votes: settings.Votes,
     balance: settings.Balance,
-    threshold: float,
 ) -> tuple[Targets, Memory]:
     """Lets neighbours vote on ``(u, c)`` probabilities, balances them, and keeps the sure ones."""
     if votes.bank:
@@ -78,7 +77,7 @@ def make_targets(
             probabilities, memory.shares, memory.prior, strength=strength, axis_name=axis_name
         )
         memory = memory._replace(shares=shares)
-    labels, accepted = probabilities.argmax(1), probabilities.max(1) >= threshold
+    labels, accepted = probabilities.argmax(1), probabilities.max(1) >= loss.threshold
     penalty = jnp.zeros(())
     if balance.name == "ignore":
         short, recent = balancing.ignore_balance(
@@ -91,17 +90,11 @@ def make_targets(
             views.unlabeled.logits, memory.mean, memory.prior, rate=rate, axis_name=axis_name
         )
         penalty, memory = balance.strength * gap, memory._replace(mean=mean)
-    return Targets(probabilities, labels, accepted, penalty), memory
-
-
-def target_loss(
-    targets: Targets, views: Views, loss: settings.Loss, axis_name: str | None
-) -> Array:
-    """The mean loss of the unlabelled rows against their targets; rejected rows count as zero."""
-    return transduction_loss(
+    value = transduction_loss(
         views.unlabeled.logits,
-        targets.probabilities[:, None],
-        weights=targets.accepted,
+        probabilities[:, None],
+        weights=accepted,
         loss=row_loss(loss),
         axis_name=axis_name,
     )
+    return Targets(labels, accepted, value, penalty), memory

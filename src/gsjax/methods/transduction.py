@@ -9,7 +9,7 @@ from jax import Array
 from gsjax import settings
 from gsjax.methods.base import Info, Method, Task, Views
 from gsjax.methods.supervised import ramp, supervised
-from gsjax.methods.targets import Memory, init_memory, make_targets, target_loss
+from gsjax.methods.targets import Memory, init_memory, make_targets
 
 
 class TransductionState(NamedTuple):
@@ -44,15 +44,9 @@ def transduction(
         else:
             probabilities = jax.nn.softmax(voters).mean(1)
         targets, memory = make_targets(
-            state.memory,
-            probabilities,
-            views,
-            axis_name,
-            votes=votes,
-            balance=balance,
-            threshold=loss.threshold,
+            state.memory, probabilities, views, axis_name, loss, votes, balance
         )
-        unlabeled = target_loss(targets, views, loss, axis_name)
+        unlabeled = targets.loss
         value += ramp(loss, views.progress) * (loss.unlabeled_weight * unlabeled + targets.penalty)
         info = Info(targets.labels, targets.accepted, info.metrics | {"unlabeled_loss": unlabeled})
         return value, (TransductionState(centers, memory), info)
