@@ -102,7 +102,9 @@ def test_signals_kills_and_a_full_disk_lose_nothing(start, tmp_path):
 
     small_disk = ["bash", "-c", 'ulimit -f 39; exec "$@"', "-"]
     before = snapshot(folder / f"checkpoints/{step}")
-    assert "error: cannot write a checkpoint" in finish(start([*small_disk, *command]), 1)
+    output = finish(start([*small_disk, *command]), 1)
+    assert "error: cannot write a checkpoint" in output
+    assert "Traceback" not in output
     assert snapshot(folder / f"checkpoints/{step}") == before
 
     for kill in range(KILLS):

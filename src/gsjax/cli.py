@@ -13,6 +13,12 @@ from pathlib import Path
 from gsjax.errors import LOGGER, Stopped, UserError
 
 
+def _report_unraisable(event: "sys.UnraisableHookArgs") -> None:
+    """After a save has failed, each of its pending writes complains that nobody waits for it."""
+    if str(event.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(event)
+
+
 @contextlib.contextmanager
 def command() -> Iterator[None]:
     """Prints what gsjax says, and turns the errors that a user can mend into one line."""
@@ -20,11 +26,12 @@ def command() -> Iterator[None]:
     LOGGER.addHandler(handler)
     LOGGER.setLevel(logging.INFO)
     LOGGER.propagate = False
-    logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs each error that it raises.
+    for name in ("absl", "asyncio"):  # Through these, Orbax logs each error that it raises.
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         yield
     except (UserError, OSError) as error:
-        print("error:", *str(error).split(), file=sys.stderr)
+        sys.stderr.write(f"error: {' '.join(str(error).split())}\n")  # Whole, among threads too.
         raise SystemExit(1) from error
     except Stopped as stop:
         LOGGER.info(stop)
@@ -36,9 +43,10 @@ def command() -> Iterator[None]:
 
 
 def tune_process() -> None:
-    """Keeps compiled code for the next run, and freed memory for the next step."""
+    """Keeps compiled code for the next run and freed memory for the next step, and hides noise."""
     import jax
 
+    sys.unraisablehook = _report_unraisable
     if not jax.config.values["jax_compilation_cache_dir"]:
         cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "gsjax/compiled"
         with contextlib.suppress(OSError):  # Without a writable home, every run compiles.

@@ -51,7 +51,7 @@ class Checkpoints:
         try:
             ocp.save(self._folder / str(step), arrays, custom_metadata=notes)
         except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError.
-            cause = str(error).partition(" [")[0].splitlines()[0][-200:]
+            cause = str(error).partition(" [")[0].splitlines()[0].rpartition(": ")[2]
             raise UserError(
                 f"cannot write a checkpoint in {self._folder} ({cause}); if the disk is full, "
                 "make room and run the same command again"
