@@ -1,20 +1,68 @@
-"""The measures that the benchmarks share."""
+"""The measures that the benchmarks share. Memory is read from Linux's /proc."""
 
+import ctypes
+import re
 import statistics
 import time
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+HEAD = (
+    "| Work | gsjax (ms) | Peer (ms) | Ratio | Compilation (s) | Memory (MB) | Agreement |\n"
+    + "|---" * 7
+    + "|"
+)
 
-def median_seconds(function, *arguments, repeats=9):
-    """The median time of a call, after one call that may compile."""
-    times = []
-    for _ in range(repeats + 1):
+
+class Measure(NamedTuple):
+    value: Any  # What the first call returned
+    first: float  # Its seconds, which include any compilation
+    seconds: float  # The median of the later calls
+    megabytes: float  # What those added to the process, at their peak
+
+
+def _megabytes(field):
+    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def measure(function, budget=2.0):
+    """Calls ``function`` for about ``budget`` seconds; only once if that takes ten times as long."""
+
+    def call():
         start = time.perf_counter()
-        jax.block_until_ready(function(*arguments))
-        times.append(time.perf_counter() - start)
-    return statistics.median(times[1:])
+        return jax.block_until_ready(function()), time.perf_counter() - start
+
+    def forget_peak():
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")
+        return _megabytes("VmRSS")
+
+    before, times = forget_peak(), []
+    value, first = call()
+    if first < 10 * budget:
+        before = forget_peak()
+        while sum(times) < budget:
+            times.append(call()[1])
+    return Measure(value, first, statistics.median(times or [first]), _megabytes("VmHWM") - before)
+
+
+def compare(work, ours, peer, agreement):
+    """Prints a row under ``HEAD``. ``agreement`` checks and describes the two answers."""
+    a, b = measure(ours), measure(peer)
+    times = f"{1e3 * a.seconds:,.1f} | {1e3 * b.seconds:,.1f} | {b.seconds / a.seconds:.1f}×"
+    costs = f"{max(a.first - a.seconds, 0):.1f} | {a.megabytes:.0f}, {b.megabytes:.0f}"
+    print(f"| {work} | {times} | {costs} | {agreement(a.value, b.value)} |", flush=True)
+
+
+def same(ours, theirs, tolerance=1e-3):
+    """The agreement of two answers that should be equal."""
+    ours, theirs = np.asarray(ours), np.asarray(theirs)
+    gap = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
+    assert gap < tolerance, gap
+    return f"within {max(gap, 1e-7):.0e}"
 
 
 def calibration_error(confidence, right):

@@ -1,30 +1,22 @@
 """Short MNIST runs that test the digits recipe: without each of its parts, and on hard settings.
 
-python benchmarks/recipes.py methods|ablation|priors [--config.FIELD=VALUE ...]
+python benchmarks/recipes.py ablation|priors SEED,SEED,... [--config.FIELD=VALUE ...]
 
-Errors are on a validation slice of 10,000 training images. Finished runs are kept under runs/.
+Errors are on a validation slice of 10,000 training images.
 """
 
 import sys
 
 from gsjax import cli, config
 from gsjax.data.named import load_named
-from gsjax.training.run import run
+from gsjax.training import loop
+from gsjax.training.experiment import set_up
 
-SHORT = {
-    "train.steps": 1000,
-    "model.width": 32,
-    "train.evaluations": 5,
-    "data.num_validation": 10_000,
-}
+SHORT = {"train.steps": 1000, "model.width": 32, "data.num_validation": 10_000}
 NO_AUGMENTATION = {
     name: 0 for name in config.flatten(config.resolve({})) if name.startswith("augment.")
 }
 TABLES = {
-    "methods": (
-        ["supervised", "fixmatch", "gscnn", "mantcnn"],
-        {"100 labels": {}},
-    ),
     "ablation": (
         ["gscnn"],
         {
@@ -48,13 +40,18 @@ TABLES = {
     ),
 }
 
+
+def errors(variant, changes):
+    values = config.read_config(f"configs/mnist100.py:{variant}") | SHORT | changes
+    for seed in sys.argv[2].split(","):
+        settings = config.resolve(values | config.parse_overrides(sys.argv[3:]) | {"seed": seed})
+        e = set_up(mnist, settings)
+        yield e.errors(loop.fit(e.learner, e.data, settings))["val_error"]
+
+
 cli.tune_process()
 (variants, rows), mnist = TABLES[sys.argv[1]], load_named("mnist")
 print("| |", " | ".join(variants), "|\n|---" + "|---" * len(variants) + "|")
 for row, changes in rows.items():
-    cells = []
-    for variant in variants:
-        values = config.read_config(f"configs/mnist100.py:{variant}") | SHORT | changes
-        results = run(mnist, config.resolve(values | config.parse_overrides(sys.argv[2:])))
-        cells.append(f"{results['val_error']:.2f}")
+    cells = (", ".join(f"{e:.2f}" for e in errors(variant, changes)) for variant in variants)
     print(f"| {row} |", " | ".join(cells), "|", flush=True)

@@ -13,6 +13,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 Share = Annotated[float, Field(ge=0, le=1)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Network = Literal["fast_cnn", "small_resnet", "resnet", "paper_cnn", "lenet", "mlp", "linear"]
 
 
 @dataclass(frozen=True)
@@ -55,10 +56,10 @@ class Data:
 class Model:
     """The network."""
 
-    name: Literal["fast_cnn", "paper_cnn", "lenet", "resnet", "mlp", "linear"] = "fast_cnn"
-    """The architecture."""
+    name: Network = "fast_cnn"
+    """`fast_cnn`, `small_resnet`, `resnet` (wide), `paper_cnn`, `lenet`, `mlp` or `linear`."""
     width: PositiveInt = 32
-    """Filters in the first layer of `fast_cnn` and `resnet`; 32 gives WRN-28-2's."""
+    """Filters in the first layer of `fast_cnn` and both residual networks; 32 gives WRN-28-2's."""
     depth: PositiveInt = 1
     """Hidden layers of `mlp`, or blocks in each stage of `resnet`; 4 gives WRN-28."""
     features: PositiveInt = 64
@@ -97,8 +98,8 @@ class Train:
 class Optimizer:
     """How gradients become updates."""
 
-    name: Literal["adam", "sgd"] = "adam"
-    """The update rule."""
+    name: Literal["adam", "muon", "sgd"] = "adam"
+    """The update rule. `muon` orthogonalises convolutions' updates, and is Adam elsewhere."""
     learning_rate: Positive = 1e-3
     """The peak rate."""
     schedule: Literal["constant", "cosine"] = "constant"
@@ -129,6 +130,8 @@ class Augment:
     """A smooth displacement, as a share of the side."""
     flip: bool = False
     """Mirrors half of the images."""
+    nearest: bool = False
+    """Warps without interpolation, which would blur."""
     stroke: Amount = 0.0
     """Thickens or thins strokes, in pixels."""
     color: Amount = 0.0

@@ -32,7 +32,7 @@ class Scaler(NamedTuple):
             return self._images(x)
         if all(field is None for field in self):
             return x.astype(np.float32) if x.dtype == np.uint8 else x
-        return join([self._block(block) for block in blocks(x)])
+        return join([self.vectors(block) for block in blocks(x)])
 
     def _images(self, x: Rows) -> np.ndarray:
         assert self.bounds is not None
@@ -51,20 +51,32 @@ class Scaler(NamedTuple):
         levels = ((block.astype(np.float32) - black) * 255 / (white - black) for block in blocks(x))
         return np.concatenate([np.clip(block.round(), 0, 255).astype(np.uint8) for block in levels])
 
-    def _block(self, x: Rows) -> Rows:
-        from sklearn.preprocessing import normalize
-
-        if self.low is not None:
-            x = np.clip((take(x, slice(None)) - self.low) / self.spread, -_CLIP, _CLIP)
+    def vectors(self, x: Rows) -> Rows:
+        """Scales rows that fit in memory. They may be JAX's, and gradients then pass through."""
+        if self.low is not None and self.spread is not None:
+            x = ((_dense(x) - self.low[None]) / self.spread[None]).clip(-_CLIP, _CLIP)
         if self.length is not None:
-            x = normalize(x) * float(self.length)
+            x = _with_length(x, float(self.length))
         if self.components is not None:
             x = x @ self.components
         if self.center is not None:
-            x = take(x, slice(None)) - self.center
+            x = _dense(x) - self.center[None]
             # Rows that lost most in the projection would otherwise be everybody's neighbours.
-            x = x * self.gain if self.length is None else normalize(x) * float(self.length)
+            x = x * self.gain if self.length is None else _with_length(x, float(self.length))
         return x.astype(np.float32)
+
+
+def _dense(x: Rows) -> Rows:
+    return x.toarray() if sparse.issparse(x) else x
+
+
+def _with_length(x: Rows, length: float) -> Rows:
+    if sparse.issparse(x):
+        from sklearn.preprocessing import normalize
+
+        return normalize(x) * length
+    x = x / (abs(x).max(1, keepdims=True) + np.float32(1e-30))  # So that no square overflows.
+    return x * (length / (x * x).sum(1, keepdims=True).clip(min=1e-30) ** 0.5)
 
 
 def sample_rows(x: Rows, rows: np.ndarray) -> Rows:
@@ -102,8 +114,8 @@ def fit_scaler(x: Rows, rows: np.ndarray, data: settings.Data) -> Scaler:
     if sparse.issparse(scaled) and not data.components:
         return scaler
     scaled = take(scaled, slice(None))
-    norm = np.sqrt(scaled.var(0).sum()) or 1
-    return scaler._replace(center=scaled.mean(0), gain=np.array(_NORM / norm))
+    gain = np.array(_NORM / (np.sqrt(scaled.var(0).sum()) or 1)) if scaler.length is None else None
+    return scaler._replace(center=scaled.mean(0), gain=gain)
 
 
 def _column_scaler(x: np.ndarray) -> Scaler:

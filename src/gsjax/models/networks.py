@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from gsjax import settings
+from gsjax.models.convolution import Conv3x3
 from gsjax.models.layers import BatchNorm, max_pool, pad_to_even, patches, space_to_depth
 
 _Conv = partial(nn.Conv, use_bias=False, kernel_init=nn.initializers.he_uniform())
@@ -43,16 +44,16 @@ class FastCNN(nn.Module):
         self, x: Array, train: bool = False, mask: Array | None = None
     ) -> tuple[Array, Array]:
         """Maps ``(n, h, w, c)`` images to features and logits."""
-        conv = partial(_Conv, dtype=self.dtype)
+        conv = partial(Conv3x3, dtype=self.dtype)
         side = min(x.shape[1:3])
 
         def finish(x: Array) -> Array:
             return nn.relu(BatchNorm()(x, train, mask))
 
-        x = conv(self.width, (3, 3))(space_to_depth(x) if side >= 24 else x)
+        x = conv(self.width)(space_to_depth(x) if side >= 24 else x)
         x = finish(max_pool(x) if side >= 12 else x)
-        x = _mark(self, finish(conv(2 * self.width, (3, 3))(x)))
-        x = conv(2 * self.width, (3, 3))(x)
+        x = _mark(self, finish(conv(2 * self.width)(x)))
+        x = conv(2 * self.width)(x)
         x = finish(max_pool(pad_to_even(x, -jnp.inf)))
         x = finish(_Dense(3 * self.width, use_bias=False, dtype=self.dtype)(patches(x, 3)))
         features = finish(_Dense(self.features, use_bias=False)(_flat(x).astype(jnp.float32)))
@@ -73,7 +74,7 @@ class PaperCNN(nn.Module):
         """Maps ``(n, h, w, c)`` images to features and logits."""
         init = nn.initializers.normal(0.001)
         for layer, filters in enumerate((64, 128, 128)):
-            x = _Conv(filters, (3, 3), kernel_init=init, dtype=self.dtype)(x)
+            x = Conv3x3(filters, self.dtype, init)(x)
             x = nn.relu(BatchNorm()(x, train, mask, pool=True))
             x = _mark(self, x) if layer == 1 else x
         x = nn.Dense(self.features, use_bias=False, kernel_init=init)(_flat(x).astype(jnp.float32))
@@ -95,6 +96,36 @@ class LeNet(nn.Module):
         x = jnp.tanh(max_pool(nn.Conv(16, (5, 5))(x)))
         x = _mark(self, jnp.tanh(max_pool(nn.Conv(32, (5, 5))(x))))
         features = jnp.tanh(_Dense(self.features)(_flat(x)))
+        return features, _Dense(self.num_classes)(features)
+
+
+class SmallResNet(nn.Module):
+    """Seven convolutions, laid out for error per second on small photographs.
+
+    Nearly all of the work is on maps of 8×8 and 4×4, where ``Conv3x3`` saves most.
+    """
+
+    num_classes: int
+    width: int = 32
+    features: int = 64
+    dtype: Any = jnp.float32
+
+    @nn.compact
+    def __call__(
+        self, x: Array, train: bool = False, mask: Array | None = None
+    ) -> tuple[Array, Array]:
+        """Maps ``(n, h, w, c)`` images to features and logits."""
+        conv = partial(Conv3x3, dtype=self.dtype)
+
+        def finish(x: Array) -> Array:
+            return nn.relu(BatchNorm()(x, train, mask))
+
+        x = finish(conv(self.width)(space_to_depth(x) if min(x.shape[1:3]) >= 24 else x))
+        for filters in (3 * self.width, 6 * self.width):
+            x = finish(max_pool(conv(filters)(x)))
+            x += finish(conv(filters)(finish(conv(filters)(x))))
+        x = _mark(self, x).mean((1, 2), jnp.float32)
+        features = finish(_Dense(self.features, use_bias=False)(x))
         return features, _Dense(self.num_classes)(features)
 
 
@@ -159,6 +190,7 @@ def build_model(model: settings.Model, num_classes: int) -> nn.Module:
         "fast_cnn": FastCNN(num_classes, model.width, model.features, dtype),
         "paper_cnn": PaperCNN(num_classes, model.features, dtype),
         "lenet": LeNet(num_classes, model.features),
+        "small_resnet": SmallResNet(num_classes, model.width, model.features, dtype),
         "resnet": ResNet(num_classes, model.width, model.depth, model.features, dtype),
         "mlp": MLP(num_classes, model.features, model.depth, model.activation),
         "linear": MLP(num_classes, depth=0),

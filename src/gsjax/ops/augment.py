@@ -15,6 +15,13 @@ def _spread(size: int) -> np.ndarray:
     return (weights / np.linalg.norm(weights, axis=1, keepdims=True)).astype(np.float32)
 
 
+def sample_nearest(image: Array, rows: Array, columns: Array) -> Array:
+    """``sample_bilinear`` at rounded positions."""
+    h, w, _ = image.shape
+    places = jnp.clip(rows.round(), 0, h - 1) * w + jnp.clip(columns.round(), 0, w - 1)
+    return image.reshape(h * w, -1).at[places.astype(jnp.int32)].get(mode="promise_in_bounds")
+
+
 def sample_bilinear(image: Array, rows: Array, columns: Array) -> Array:
     """Reads an ``(h, w, c)`` image at fractional positions; the border continues outwards."""
     h, w, channels = image.shape
@@ -41,6 +48,7 @@ def augment_image(
     shear: float = 0.0,
     elastic: float = 0.0,
     flip: bool = False,
+    nearest: bool = False,
     stroke: float = 0.0,
     color: float = 0.0,
     cutout: float = 0.0,
@@ -57,6 +65,7 @@ def augment_image(
         shear: As a slope.
         elastic: A smooth displacement, as a share of the side.
         flip: Whether to mirror half of the images left to right.
+        nearest: Whether to take the nearest pixel. Interpolation blurs what is sharp at test.
         stroke: Thickens or thins bright strokes; 1 is a pixel on each side.
         color: Changes brightness, contrast and saturation.
         cutout: The side of a blanked square, as a share of the image's.
@@ -81,11 +90,9 @@ def augment_image(
         field = _spread(h)[None] @ u[15:].reshape(2, _KNOTS, _KNOTS) @ _spread(w).T[None]
         rows = jnp.cos(angle) * along - jnp.sin(angle) * across + (h - 1) / 2
         columns = jnp.sin(angle) * along + jnp.cos(angle) * across + (w - 1) / 2
-        image = sample_bilinear(
-            image,
-            rows + h * (shift * u[6] + elastic * field[0]),
-            columns + w * (shift * u[7] + elastic * field[1]),
-        )
+        rows += h * (shift * u[6] + elastic * field[0])
+        columns += w * (shift * u[7] + elastic * field[1])
+        image = (sample_nearest if nearest else sample_bilinear)(image, rows, columns)
     if stroke:
         sign = jnp.sign(u[8])
         edged = jnp.pad(sign * image, ((1, 1), (1, 1), (0, 0)), mode="edge")

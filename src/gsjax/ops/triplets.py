@@ -14,6 +14,8 @@ from jax.typing import ArrayLike
 
 from gsjax.ops import collectives, linalg
 
+_AT_ONCE = 16
+
 
 def _pairs(labels: Array, is_anchor: Array, others: Array, own: Array) -> tuple[Array, Array]:
     """Which ``others`` are positives and negatives of each row; ``own`` is its place among them."""
@@ -62,8 +64,18 @@ def semi_hard_triplet_mask(
 
 
 def _count_below(values: Array, limits: Array) -> Array:
-    """For each entry of ``limits``, how many entries in the same row of ``values`` are smaller."""
-    return jax.vmap(partial(jnp.searchsorted, method="scan_unrolled"))(jnp.sort(values), limits)
+    """For each entry of ``limits``, how many entries in the same row of ``values`` are smaller.
+
+    Plain comparisons run in vector units, and beat sorting up to rows of several thousand.
+    """
+    rows, length = values.shape
+    columns = jnp.pad(values.T, ((0, -length % _AT_ONCE), (0, 0)), constant_values=jnp.inf)
+
+    def add(counts: Array, some: Array) -> tuple[Array, None]:
+        return counts + sum((column < limits).astype(jnp.int32) for column in some), None
+
+    start = jnp.zeros_like(limits, jnp.int32)
+    return lax.scan(add, start, columns.reshape(len(columns) // _AT_ONCE, _AT_ONCE, rows, 1))[0]
 
 
 @partial(jax.jit, static_argnames=("num_anchors", "axis_name"))
@@ -91,7 +103,7 @@ def triplet_loss_and_count(
     distances = linalg.squared_distances(x[first], all_x)
 
     # The sum over active triplets is linear in the distances: each one is weighted by the number
-    # of active triplets that it is part of, which two sorts give.
+    # of active triplets that it is part of.
     fixed = lax.stop_gradient(distances)
     reach = jnp.where(positive, fixed + lax.stop_gradient(margin), -jnp.inf)
     rivals = jnp.where(negative, fixed, jnp.inf)

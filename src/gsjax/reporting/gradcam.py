@@ -8,7 +8,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from gsjax.ops.linalg import unit_rows
 from gsjax.training.classifier import Classifier
 from gsjax.training.step import as_inputs
 
@@ -26,7 +25,8 @@ def grad_cam(classifier: Classifier, images: np.ndarray, labels: np.ndarray) -> 
     def evidence(shift: Any, variables: Any, x: Array) -> tuple[Array, Array]:
         outputs, seen = model.apply(variables | shift, x, mutable=["intermediates"])
         if encoder:
-            outputs = classifier.network.apply(classifier.variables, _scaled(classifier, outputs))
+            features = classifier.feature_scaler.vectors(outputs)
+            outputs = classifier.network.apply(classifier.variables, features)
         # Against the mean logit, since a softmax ignores what all classes share.
         logits = outputs[1] - outputs[1].mean(1, keepdims=True)
         return logits[jnp.arange(len(labels)), labels].sum(), seen["intermediates"]["map"][0]
@@ -40,18 +40,3 @@ def grad_cam(classifier: Classifier, images: np.ndarray, labels: np.ndarray) -> 
         heat = nn.avg_pool(jnp.sqrt(heat)[..., None], (3, 3), padding="SAME")[..., 0]
     heat = jax.image.resize(heat, images.shape[:3], "linear")
     return np.asarray(heat / (heat.max((1, 2), keepdims=True) + 1e-12))
-
-
-def _scaled(classifier: Classifier, features: Array) -> Array:
-    """The feature scaler, in a form that gradients pass through."""
-    s, x = classifier.feature_scaler, features
-    if s.low is not None and s.spread is not None:
-        x = (x - s.low[None]) / s.spread[None]
-    if s.length is not None:
-        x = unit_rows(x) * s.length
-    if s.components is not None:
-        x = x @ s.components
-    if s.center is None or s.gain is None:
-        return x
-    x -= s.center[None]
-    return x * s.gain if s.length is None else unit_rows(x) * s.length

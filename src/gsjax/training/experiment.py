@@ -49,26 +49,27 @@ class Experiment:
         """The true labels of rows of the pool, for scoring; -1 where they are unknown."""
         return np.where(rows < len(self.dataset.y), self.dataset.y.take(rows, mode="clip"), -1)
 
-    def errors(self, variables: Any) -> dict[str, float | None]:
-        """``test_error`` and ``val_error`` in percent.
+    def test_logits(self, variables: Any) -> np.ndarray:
+        """The logits of the test set, or without one of the unlabelled rows."""
+        if self.dataset.y_test is None:
+            return infer(self.learner.model, variables, self.pool.x, self.split.unlabeled).logits
+        return infer(self.learner.model, variables, self.x_test).logits
+
+    def errors(self, variables: Any, tested: np.ndarray | None = None) -> dict[str, float | None]:
+        """``test_error`` and ``val_error`` in percent; ``tested`` spares a ``test_logits``.
 
         Without a test set, the first is measured on the unlabelled rows whose labels were hidden.
         """
-
-        def score(x: Rows, y: np.ndarray, rows: np.ndarray) -> float | None:
-            rows = rows[y[rows] >= 0]
-            if not len(rows):
-                return None
-            logits = infer(self.learner.model, variables, x, rows).logits
-            return error_percent(logits.argmax(1), y[rows])
-
-        x, y, y_test = self.pool.x, self.dataset.y, self.dataset.y_test
-        return {
-            "test_error": score(x, y, self.split.unlabeled)
-            if y_test is None
-            else score(self.x_test, y_test, np.arange(len(y_test))),
-            "val_error": score(x, y, self.split.validation),
-        }
+        y, rows = self.dataset.y, self.split.validation
+        truth = y[self.split.unlabeled] if self.dataset.y_test is None else self.dataset.y_test
+        errors: dict[str, float | None] = {"test_error": None, "val_error": None}
+        if np.any(truth >= 0):
+            tested = self.test_logits(variables) if tested is None else tested
+            errors["test_error"] = error_percent(tested.argmax(1), truth)
+        if len(rows):
+            logits = infer(self.learner.model, variables, self.pool.x, rows).logits
+            errors["val_error"] = error_percent(logits.argmax(1), y[rows])
+        return errors
 
 
 def set_up(

@@ -34,9 +34,10 @@ def save_review(
     experiment: Experiment,
     classifier: Classifier,
     unlabeled: Outputs,
+    tested: np.ndarray,
     held: HeldOut | None,
 ) -> None:
-    """Writes ``review.npz``; ``unlabeled`` holds the outputs on the split's unlabelled rows."""
+    """Writes ``review.npz``; it takes the unlabelled rows' outputs and the test set's logits."""
     dataset, split, classes = experiment.dataset, experiment.split, len(classifier.classes)
     labeled = infer(classifier.network, classifier.variables, experiment.pool.x, split.labeled)
     probabilities = classifier.probabilities(unlabeled.logits)
@@ -53,8 +54,7 @@ def save_review(
         arrays.update({f"{name}/{column}": values for column, values in columns.items()})
 
     if dataset.y_test is not None:
-        logits = infer(classifier.network, classifier.variables, experiment.x_test).logits
-        scored = "test", dataset.y_test, logits.argmax(1)
+        scored = "test", dataset.y_test, tested.argmax(1)
     elif held is None or dataset.y[split.unlabeled].max(initial=-1) >= 0:
         scored = "hidden", dataset.y[split.unlabeled], predicted
     else:

@@ -33,6 +33,8 @@ from gsjax.training.review import save_review
 from gsjax.training.step import Learner, TrainState
 from gsjax.training.stopping import noting_signals
 
+_ESTIMATE_SECONDS = 10
+
 
 def run(
     dataset: Dataset,
@@ -111,9 +113,15 @@ def _watch(
         mininterval=0.2 if shown else 20,
         maxinterval=60,
     )
+    began, told = time.time(), False
     with bar, noting_signals() as received:
         for progress in calls:
             bar.update(progress.step - bar.n)
+            if not told and (spent := time.time() - began) > _ESTIMATE_SECONDS:
+                told, minutes = True, spent * (plan.steps - bar.n) / (bar.n - start) / 60
+                if minutes >= 2:
+                    bar.clear()
+                    say(f"{title} will take about {minutes:.0f} more minutes.")
             due = progress.step % plan.log_every == 0 or progress.step == plan.steps
             # Processes must stop at the same step, and they confer only every few.
             confer = due or progress.step % 10 == 0 or jax.process_count() == 1
@@ -179,8 +187,9 @@ def _finish(
     with predictions_csv(path / "predictions.csv", classifier.classes) as write:
         ids = rows if dataset.ids is None else dataset.ids[rows]
         write(ids, classifier.probabilities(outputs.logits))
-    save_review(path / "review.npz", experiment, classifier, outputs, held)
-    results = experiment.errors(state.variables) | {
+    tested = outputs.logits if dataset.y_test is None else experiment.test_logits(state.variables)
+    save_review(path / "review.npz", experiment, classifier, outputs, tested, held)
+    results = experiment.errors(state.variables, tested) | {
         "steps": int(state.step),
         "seconds": time.time() - started,
         "labeled": len(experiment.split.labeled),

@@ -15,6 +15,7 @@ from gsjax.methods import Info, Method, Outputs, Task, Views
 from gsjax.models import AXIS
 from gsjax.ops import collectives
 from gsjax.ops.augment import augment_image, augment_vector
+from gsjax.training import optimizers
 
 
 class TrainState(NamedTuple):
@@ -66,7 +67,7 @@ class Learner:
             params=params,
             averaged=params,
             batch_stats=variables.get("batch_stats", {}),
-            optimizer=self._direction().init(params),
+            optimizer=optimizers.direction(self.optimizer).init(params),
             method=self.method.init(Task(num_labeled, features.shape[1], prior)),
         )
 
@@ -123,8 +124,9 @@ class Learner:
     def step(self, state: TrainState, batch: Batch) -> tuple[TrainState, Info]:
         """One update. Map it over an axis named ``gsjax.models.AXIS``."""
         gradients, state, info = self.gradients(state, batch)
-        direction, optimizer = self._direction().update(gradients, state.optimizer, state.params)
-        rate = self._learning_rate((state.step + 0.5) / state.total_steps)
+        rule = optimizers.direction(self.optimizer)
+        direction, optimizer = rule.update(gradients, state.optimizer, state.params)
+        rate = optimizers.learning_rate(self.optimizer, (state.step + 0.5) / state.total_steps)
         params = averaged = optax.tree.add_scale(state.params, -rate, direction)
         if self.optimizer.averaging:
             span = jnp.minimum(self.optimizer.averaging * state.total_steps, state.step / 10)
@@ -153,20 +155,3 @@ class Learner:
             return augment_vector(row_key, row, **for_vectors)
 
         return jax.vmap(change)(places, x)
-
-    def _direction(self) -> optax.GradientTransformation:
-        o = self.optimizer
-        return optax.chain(
-            optax.scale_by_adam(o.momentum, eps=o.epsilon)
-            if o.name == "adam"
-            else optax.trace(o.momentum),
-            optax.add_decayed_weights(
-                o.weight_decay, lambda params: jax.tree.map(lambda p: p.ndim > 1, params)
-            ),
-        )
-
-    def _learning_rate(self, progress: Array) -> Array:
-        peak = self.optimizer.learning_rate
-        if self.optimizer.schedule == "constant":
-            return jnp.asarray(peak)
-        return peak * jnp.minimum(progress / 0.05, 1) * (1 + jnp.cos(jnp.pi * progress)) / 2
