@@ -43,7 +43,10 @@ def calls(rows, width, classes):
     images = rng.integers(256, size=(rows, 32, 32, 3), dtype=np.uint8)
     augment = partial(gsjax.augment_image, rotate=10, elastic=0.05, color=0.5, cutout=0.4)
     keys = jax.random.split(jax.random.key(0), rows)
-    yield "`augment_image`, 32×32×3", partial(jit(jax.vmap(augment)), keys, images / np.float32(255))
+    yield (
+        "`augment_image`, 32×32×3",
+        partial(jit(jax.vmap(augment)), keys, images / np.float32(255)),
+    )
     data = Dataset(images, labels, tuple(map(str, range(classes))))
     e = set_up(data, config.resolve({"model.features": width}))
     state = loop.initial_state(e.learner, e.data, e.settings)

@@ -72,7 +72,9 @@ for step in range(steps):
     x = images[torch.cat([labeled[slots], pool[torch.randint(len(pool), (UNLABELED,))]])] / 255
     with torch.no_grad():
         confidence, targets = averaged(x)[LABELED:].softmax(1).max(1)
-    losses = F.cross_entropy(model(augment(x)), torch.cat([labels[slots], targets]), reduction="none")
+    losses = F.cross_entropy(
+        model(augment(x)), torch.cat([labels[slots], targets]), reduction="none"
+    )
     unlabeled = (losses[LABELED:] * (confidence >= float(sys.argv[4]))).mean()
     optimizer.zero_grad()
     (losses[:LABELED].mean() + min(done / 0.1, 1) * unlabeled).backward()

@@ -9,7 +9,7 @@ from scipy import ndimage, sparse
 from scipy.spatial.distance import cdist
 
 import gsjax
-from gsjax.ops.augment import sample_bilinear
+from gsjax.ops.augment import sample_bilinear, sample_nearest
 
 
 def brute_force(x, k):
@@ -41,14 +41,13 @@ def test_graph_refuses_too_many_neighbours():
         gsjax.knn_graph(np.eye(3), 3)
 
 
-@given(st.integers(0, 10_000))
-def test_sampling_matches_scipy(seed):
+@given(st.integers(0, 10_000), st.sampled_from([0, 1]))
+def test_sampling_matches_scipy(seed, order):
     rng = np.random.default_rng(seed)
     image, points = rng.random((5, 7, 2)), rng.uniform(-2, 8, (2, 5, 7))
-    expected = ndimage.map_coordinates(image[..., 1], points, order=1, mode="nearest")
-    np.testing.assert_allclose(
-        jax.jit(sample_bilinear)(image, *points)[..., 1], expected, atol=1e-5
-    )
+    expected = ndimage.map_coordinates(image[..., 1], points, order=order, mode="nearest")
+    sample = jax.jit((sample_nearest, sample_bilinear)[order])
+    np.testing.assert_allclose(sample(image, *points)[..., 1], expected, atol=1e-5)
 
 
 def many(image, **amounts):

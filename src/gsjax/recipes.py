@@ -84,8 +84,8 @@ _KINDS: dict[str, Values] = {
         "data.components": 64,
         "model.activation": "relu",
         "augment.noise": 0.4,
-        "votes.warm_start": 0.1,
-        "balance.strength": 3.0,
+        "votes.warm_start": 0.5,
+        "votes.guess": "means",
     },
 }
 
@@ -120,6 +120,11 @@ _OURS: dict[str, Values] = {
 }
 
 _ON_PIXELS: Values = {"model.features": 256, "model.depth": 2}
+_PAIRINGS: dict[tuple[str, str], Values] = {
+    ("digits", "gscnn"): {"votes.bank": 0, "balance.name": "none", "loss.threshold": 0.0},
+    ("digits", "mantnn"): _ON_PIXELS,
+    ("photos", "mantnn"): _ON_PIXELS,
+}
 
 _PAPER_GSCNN: Values = {
     "method": "gscnn",
@@ -179,5 +184,4 @@ def recipe_values(recipe: str, variant: str, budget: str = "cpu") -> Values:
     if variant in _PAPERS:
         return dict(_PAPERS[variant])
     larger = _GPU[recipe] | _GPU_BATCH if budget == "gpu" and recipe in _GPU else {}
-    on_pixels = _ON_PIXELS if variant == "mantnn" and recipe in _GPU else {}
-    return _KINDS[recipe] | larger | _OURS[variant] | on_pixels
+    return _KINDS[recipe] | larger | _OURS[variant] | _PAIRINGS.get((recipe, variant), {})

@@ -214,6 +214,8 @@ class Votes:
     """Their share of the vote."""
     warm_start: Share = 0.0
     """A first guess at every label votes too, fading out over this share of the run."""
+    guess: Literal["graph", "means"] = "graph"
+    """It spreads the labels over the graph, or smooths the nearest class mean over it."""
 
 
 @dataclass(frozen=True)

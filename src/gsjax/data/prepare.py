@@ -10,7 +10,7 @@ from scipy import sparse
 from gsjax.data import graph as graphs
 from gsjax.data.batches import TrainingSet
 from gsjax.data.dataset import Rows, join
-from gsjax.data.warm_start import Guess, by_class_means, propagate
+from gsjax.data.warm_start import Guess, by_class_means, diffuse_means, propagate
 from gsjax.errors import UserError
 from gsjax.settings import Settings
 
@@ -85,6 +85,8 @@ class Pool:
 
     def _guess(self, labeled: np.ndarray, labels: np.ndarray, classes: int) -> Guess:
         rows, guess = np.union1d(self.labeled, self.unlabeled), None
+        if self.settings.votes.guess == "means":
+            return Guess(diffuse_means(self._points, self._graph, rows, labeled, labels, classes))
         if self.weights is None and not self.settings.graph.path:
             guess = by_class_means(self._points, rows, labeled, labels, classes)
         return guess or Guess(propagate(self._graph, labeled, labels, classes))

@@ -15,6 +15,7 @@ from gsjax.data.dataset import Rows
 from gsjax.ops.neighbors import knn_graph
 
 _NO_MANIFOLD = 0.72
+_WALK = 15
 
 
 class Guess(NamedTuple):
@@ -46,6 +47,37 @@ def propagate(weights: Any, labeled: np.ndarray, labels: np.ndarray, classes: in
     return softmax(4 * scores / (np.abs(scores).mean() or 1), 1).astype(np.float32)
 
 
+def _nearest_mean(
+    x: Rows, rows: np.ndarray, labeled: np.ndarray, labels: np.ndarray, classes: int, rounds: int
+) -> np.ndarray:
+    """Probabilities from the direction of each class's mean; later rounds count ``rows`` in."""
+    from sklearn.preprocessing import normalize
+
+    used = np.isin(np.arange(x.shape[0]), rows)[:, None]
+    shares = np.zeros((len(used), classes), np.float32)
+    for _ in range(rounds):
+        shares[labeled] = np.eye(classes)[labels]
+        scores = x @ normalize((shares * used).T @ x).T
+        scores -= scores.mean(1, keepdims=True)
+        shares = softmax(2 * scores / (scores[rows].std() or 1), 1)
+    return shares
+
+
+def diffuse_means(
+    x: Rows, weights: Any, rows: np.ndarray, labeled: np.ndarray, labels: np.ndarray, classes: int
+) -> np.ndarray:
+    """``(n, c)`` probabilities of the nearest class mean, averaged along random walks.
+
+    In a pretrained encoder's features, the direction of an island that holds no label says more
+    about its class than the few edges that join it to the rest.
+    """
+    shares = _nearest_mean(x, rows, labeled, labels, classes, rounds=1)
+    degrees = np.asarray(weights.sum(1))
+    for _ in range(_WALK):
+        shares = weights @ shares / degrees
+    return shares
+
+
 def by_class_means(
     x: Rows, rows: np.ndarray, labeled: np.ndarray, labels: np.ndarray, classes: int
 ) -> Guess | None:
@@ -63,12 +95,7 @@ def by_class_means(
         return None
     # Halfway to whitening: strong directions should lead, but not drown the many weak ones.
     points = normalize((x - x[rows].mean(0)) / np.sqrt(x[rows].std(0) + 1e-6))
-    used, shares = np.isin(np.arange(len(x)), rows)[:, None], np.zeros((len(x), classes), "f")
-    for _ in range(30):
-        shares[labeled] = np.eye(classes)[labels]
-        scores = points @ normalize((shares * used).T @ points).T
-        scores -= scores.mean(1, keepdims=True)
-        shares = softmax(2 * scores / (scores[rows].std() or 1), 1)
+    shares = _nearest_mean(points, rows, labeled, labels, classes, rounds=30)
     folds = KFold(min(len(labels), 10), shuffle=True, random_state=0)
     rival = np.sum(
         cross_val_predict(RidgeClassifier(), points[labeled], labels, cv=folds) != labels
