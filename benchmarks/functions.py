@@ -38,7 +38,7 @@ def trained():
 
 
 def fancy(matrix, observed):
-    """fancyimpute's values for the missing entries, with the paper's settings."""
+    """The missing entries by fancyimpute, with the paper's settings."""
     shrinkage = np.linalg.norm(np.where(observed, matrix, 0), 2) / 100
     solver = fancyimpute.SoftImpute(shrinkage, max_iters=1000, verbose=False)
     return solver.fit_transform(np.where(observed, matrix, np.nan))[~observed]

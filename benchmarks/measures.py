@@ -29,7 +29,7 @@ def _megabytes(field):
 
 
 def measure(function, budget=2.0):
-    """Calls ``function`` for about ``budget`` seconds; only once if that takes ten times as long."""
+    """Calls ``function`` for about ``budget`` seconds; just once if it takes ten times that."""
 
     def call():
         start = time.perf_counter()

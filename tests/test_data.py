@@ -14,7 +14,7 @@ from gsjax.data.graph import checked_weights, neighbor_weights
 from gsjax.data.prepare import make_pool
 from gsjax.data.scaling import fit_scaler
 from gsjax.data.splits import make_split
-from gsjax.data.warm_start import by_class_means, propagate
+from gsjax.data.warm_start import by_class_means, diffuse_means, propagate
 from gsjax.training.experiment import set_up
 
 DATA = Dataset(*blobs(600), ("a", "b", "c"))
@@ -101,6 +101,15 @@ def test_propagation_follows_a_chain_and_not_the_straight_line():
         propagate(weights, np.array([0, 199]), np.array([0, 1]), 2).argmax(1).tolist()
         == [0] * 100 + [1] * 100
     )
+
+
+def test_an_island_without_a_label_goes_to_the_class_that_it_resembles():
+    centres = np.array([[1, 0, 0], [0, 1, 0], [0.1, 0.4, 1]])
+    x = np.repeat(centres, 30, 0) + 0.05 * np.random.default_rng(0).normal(size=(90, 3))
+    rows = np.arange(90)
+    shares = diffuse_means(x, neighbor_weights(x, rows, 5), rows, np.array([0, 30]), rows[:2], 2)
+    np.testing.assert_allclose(shares.sum(1), 1, atol=1e-5)
+    assert shares.argmax(1).tolist() == [0] * 30 + [1] * 60
 
 
 @pytest.mark.parametrize(

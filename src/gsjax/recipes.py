@@ -120,11 +120,6 @@ _OURS: dict[str, Values] = {
 }
 
 _ON_PIXELS: Values = {"model.features": 256, "model.depth": 2}
-_PAIRINGS: dict[tuple[str, str], Values] = {
-    ("digits", "gscnn"): {"votes.bank": 0, "balance.name": "none", "loss.threshold": 0.0},
-    ("digits", "mantnn"): _ON_PIXELS,
-    ("photos", "mantnn"): _ON_PIXELS,
-}
 
 _PAPER_GSCNN: Values = {
     "method": "gscnn",
@@ -184,4 +179,5 @@ def recipe_values(recipe: str, variant: str, budget: str = "cpu") -> Values:
     if variant in _PAPERS:
         return dict(_PAPERS[variant])
     larger = _GPU[recipe] | _GPU_BATCH if budget == "gpu" and recipe in _GPU else {}
-    return _KINDS[recipe] | larger | _OURS[variant] | _PAIRINGS.get((recipe, variant), {})
+    on_pixels = _ON_PIXELS if variant == "mantnn" and recipe in _GPU else {}
+    return _KINDS[recipe] | larger | _OURS[variant] | on_pixels
