@@ -42,7 +42,7 @@ def test_winograd_and_its_gradients_are_those_of_a_convolution(sides, strict):
 
     compiled = jax.jit(with_gradients, static_argnums=0)
     for ours, theirs in zip(compiled(winograd), compiled(direct), strict=True):
-        np.testing.assert_allclose(ours, theirs, atol=1e-4)
+        np.testing.assert_allclose(ours, theirs, atol=3e-5 * np.abs(theirs).max())
 
 
 @pytest.mark.parametrize(("backend", "direct"), [("cpu", False), ("gpu", True)])

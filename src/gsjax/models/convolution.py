@@ -1,8 +1,7 @@
 """3×3 convolution by Winograd's minimal filtering (Lavin and Gray, 2016), for CPUs.
 
-Each 4×4 tile of the output takes 36 products for a pair of channels, in place of 144. The
-transforms are matrix products too, so the gradient that JAX derives saves as much. On a GPU the
-vendor's library makes this choice itself.
+A t×t tile of the output takes (t + 2)² products for a pair of channels, in place of 9t², and its
+gradients save as much. On a GPU the vendor's library makes this choice itself.
 """
 
 import functools
@@ -12,47 +11,66 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
-_TILE = 4
-# With infinity, these are the six points of evaluation. They keep rounding near 1e-6 in float32.
-_POINTS = np.array([0, 0.6875, -0.6875, 1.5, -1.5])
+_LARGEST_TILE = 7  # Rounding grows with the tile, to 1e-5 of the output at this one.
 
 
-def _evaluation(terms: int) -> np.ndarray:
-    """``(6, terms)``: from a polynomial's coefficients to its values at the points."""
-    return np.vstack([np.vander(_POINTS, terms, increasing=True), np.eye(terms)[-1]])
+def _evaluation(points: int, terms: int) -> np.ndarray:
+    """``(points, terms)``: from a polynomial's coefficients to its values.
+
+    The points are the tangents of evenly spaced angles, which keeps rounding errors small.
+    """
+    angles, powers = np.pi * np.arange(points)[:, None] / points, np.arange(terms)
+    return np.sin(angles) ** powers * np.cos(angles) ** powers[::-1]
 
 
 @functools.cache
-def _transforms(side: int) -> tuple[np.ndarray, np.ndarray]:
-    """The ``(6 tiles, side)`` transform of one zero-padded side, and the one that leads back."""
-    tiles = -(-side // _TILE)
-    into, back = np.zeros((6, tiles, _TILE * tiles + 2)), np.zeros((_TILE * tiles, 6, tiles))
+def _transforms(side: int) -> tuple[np.ndarray, ...]:
+    """For one zero-padded side: the transforms of the input and the kernel, and the way back."""
+    tiles = -(-side // _LARGEST_TILE)
+    size = -(-side // tiles)
+    points = size + 2
+    into, back = (
+        np.zeros((points, tiles, size * tiles + 2)),
+        np.zeros((size * tiles, points, tiles)),
+    )
     for tile in range(tiles):
-        start = _TILE * tile
-        into[:, tile, start : start + 6] = np.linalg.inv(_evaluation(6)).T
-        back[start : start + _TILE, :, tile] = _evaluation(_TILE).T
+        start = size * tile
+        into[:, tile, start : start + points] = np.linalg.inv(_evaluation(points, points)).T
+        back[start : start + size, :, tile] = _evaluation(points, size).T
     into, back = into[..., 1 : side + 1].reshape(-1, side), back[:side].reshape(side, -1)
-    return into.astype(np.float32), back.astype(np.float32)
+    return tuple(x.astype(np.float32) for x in (into, _evaluation(points, 3), back))
 
 
-def _each(matrix: np.ndarray, x: Array) -> Array:
-    return jnp.broadcast_to(matrix, (len(x), *matrix.shape)) @ x
+@jax.custom_vjp
+def _transform(matrix: Array, x: Array) -> Array:
+    """``matrix @ x`` for a constant matrix. JAX's own gradient would transpose the large factor."""
+    return jnp.broadcast_to(matrix, (*x.shape[:-2], *matrix.shape)) @ x
+
+
+_transform.defvjp(
+    lambda matrix, x: (_transform(matrix, x), matrix),
+    lambda matrix, gradient: (None, _transform(matrix.T, gradient)),
+)
+
+
+def _swap(x: Array) -> Array:
+    """Swaps the first two axes. Fused with its neighbours, this would stride through memory."""
+    return lax.optimization_barrier(lax.optimization_barrier(x).swapaxes(0, 1))
 
 
 def winograd(x: Array, kernel: Array) -> Array:
     """Convolves ``(n, h, w, c)`` with a ``(3, 3, c, o)`` kernel, padding with zeros."""
     n, h, w, c = x.shape
-    (rows_in, rows_back), (columns_in, columns_back) = _transforms(h), _transforms(w)
-    spread = np.kron(_evaluation(3), _evaluation(3)).astype(np.float32)
-    weights = (spread @ kernel.reshape(9, -1)).reshape(6, 1, 6, c, -1)
+    (rows_in, down, rows_back), (columns_in, across, columns_back) = map(_transforms, (h, w))
+    weights = _transform(np.kron(down, across), kernel.reshape(9, -1)).reshape(len(down), -1)
     # Repeating the weights for each row of tiles is cheaper than transposing the tiles.
-    weights = jnp.repeat(weights, len(rows_in) // 6, 1).reshape(6 * len(rows_in), c, -1)
-    x = _each(columns_in, x.transpose(1, 2, 0, 3).reshape(h, w, -1))
-    x = (rows_in @ x.reshape(h, -1)).reshape(len(weights), -1, c) @ weights
-    x = (rows_back @ x.reshape(len(rows_in), -1)).reshape(h, len(columns_in), -1)
-    return _each(columns_back, x).reshape(h, w, n, -1).transpose(2, 0, 1, 3)
+    weights = jnp.repeat(weights, len(rows_in) // len(down), 0).reshape(-1, *kernel.shape[2:])
+    x = _transform(columns_in, _swap(x.reshape(n, h * w, c)).reshape(h, w, -1))
+    x = _transform(rows_in, x.reshape(h, -1)).reshape(len(weights), -1, c) @ weights
+    x = _transform(rows_back, x.reshape(len(rows_in), -1)).reshape(h, len(columns_in), -1)
+    return _swap(_transform(columns_back, x).reshape(h * w, n, -1)).reshape(n, h, w, -1)
 
 
 class Conv3x3(nn.Module):
@@ -73,4 +91,4 @@ class Conv3x3(nn.Module):
         if pays and x.dtype == jnp.float32 and jax.default_backend() == "cpu":
             return winograd(x, kernel)
         layout = ("NHWC", "HWIO", "NHWC")
-        return jax.lax.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=layout)
+        return lax.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=layout)
