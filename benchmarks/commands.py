@@ -114,7 +114,7 @@ def fixmatch(target=1.5):
 
     def theirs(steps, seed):
         split = HERE / f"{ladder[0]}-{seed}/split.npz"
-        done, seconds = python(script, data_dir() / "mnist.npz", split, steps, 0.8)
+        done, seconds = python(script, data_dir() / "mnist.npz", split, steps)
         return float(done.stdout), seconds
 
     ladder = (500, 700, 1000, 1400, 2000, 2800, 4000)

@@ -107,17 +107,21 @@ def step():
     _step(False)
 
 
-def _backbone(ours, theirs, count, side):
-    x = np.random.default_rng(0).random((count, side, side, 3), np.float32)
-    pixels = torch.tensor((x - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).float()
-    peer = torch.inference_mode()(lambda: theirs(pixels.permute(0, 3, 1, 2)).pooler_output)
-    compare(f"DINOv2-small, {count} × {side} pixels", lambda: ours(x), peer, same)
-
-
-def backbone(name="facebook/dinov2-small"):
+def _backbone(size, count, side):
     from transformers import Dinov2Model
 
-    model, variables = load_dinov2(locate(name))
-    ours = functools.partial(jax.jit(model.apply), variables)
-    for count, side in ((17, 112), (4, 224), (1, 518)):
-        _backbone(ours, Dinov2Model.from_pretrained(name).eval(), count, side)
+    name = f"facebook/dinov2-{size}"
+    (model, variables), theirs = load_dinov2(locate(name)), Dinov2Model.from_pretrained(name).eval()
+    x = np.random.default_rng(0).random((count, side, side, 3), np.float32)
+    pixels = torch.tensor((x - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).float()
+    compare(
+        f"DINOv2-{size}, {count} × {side} pixels",
+        functools.partial(jax.jit(model.apply), variables, x),
+        torch.inference_mode()(lambda: theirs(pixels.permute(0, 3, 1, 2)).pooler_output),
+        same,
+    )
+
+
+def backbone():
+    for case in (("small", 4, 224), ("small", 1, 518), ("base", 4, 224)):
+        _backbone(*case)

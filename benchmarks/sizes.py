@@ -29,7 +29,9 @@ def calls(rows, width, classes):
     x = (rng.normal(size=(classes, width))[y] + rng.normal(size=(rows, width))).astype("f")
     labels, prior = np.where(np.arange(rows) < rows // 4, y, -1), np.full(classes, 1 / classes)
     scores, jit = jax.nn.softmax(rng.normal(size=(rows, classes))), jax.jit
-    for solver in ("gram", "svd", "logistic"):
+    for solver in ("gram", "svd", "logistic")[
+        : 1 if width > 128 else 3
+    ]:  # The others take minutes.
         call = partial(gsjax.complete_labels, x, labels, classes, solver=solver)
         yield f"`complete_labels`, `{solver}`", call
     yield "`triplet_loss`", partial(gsjax.triplet_loss, x, y, labels >= 0)
@@ -67,4 +69,4 @@ for size in SIZES:
 print("| Milliseconds |", " | ".join("{:,} × {:,}, {} classes".format(*x) for x in SIZES), "|")
 print("|---" * 4 + "|")
 for name, cells in table.items():
-    print(f"| {name} |", " | ".join(cells), "|")
+    print(f"| {name} |", " | ".join([*cells, ""][:3]), "|")

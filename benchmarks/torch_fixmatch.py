@@ -1,6 +1,6 @@
-"""FixMatch in PyTorch alone, with the network, augmentation and optimiser of the digits recipe.
+"""FixMatch in PyTorch alone, with the network and every setting of gsjax's tuned fixmatch.
 
-python benchmarks/torch_fixmatch.py MNIST_NPZ SPLIT_NPZ STEPS THRESHOLD
+python benchmarks/torch_fixmatch.py MNIST_NPZ SPLIT_NPZ STEPS
 
 SPLIT_NPZ is the split.npz of a gsjax run. It prints the test error.
 """
@@ -75,9 +75,9 @@ for step in range(steps):
     losses = F.cross_entropy(
         model(augment(x)), torch.cat([labels[slots], targets]), reduction="none"
     )
-    unlabeled = (losses[LABELED:] * (confidence >= float(sys.argv[4]))).mean()
+    unlabeled = (losses[LABELED:] * (confidence >= 0.8)).mean()
     optimizer.zero_grad()
-    (losses[:LABELED].mean() + min(done / 0.1, 1) * unlabeled).backward()
+    (losses[:LABELED].mean() + min(done / 0.1, 1) * 2 * unlabeled).backward()
     for group in optimizer.param_groups:
         group["lr"] = 6e-3 * min(done / 0.05, 1) * (1 + math.cos(math.pi * done)) / 2
     optimizer.step()

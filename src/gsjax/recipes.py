@@ -120,6 +120,11 @@ _OURS: dict[str, Values] = {
 }
 
 _ON_PIXELS: Values = {"model.features": 256, "model.depth": 2}
+_PAIRINGS: dict[tuple[str, str], Values] = {
+    ("digits", "fixmatch"): {"loss.threshold": 0.8, "loss.unlabeled_weight": 2.0},
+    ("digits", "mantnn"): _ON_PIXELS,
+    ("photos", "mantnn"): _ON_PIXELS,
+}
 
 _PAPER_GSCNN: Values = {
     "method": "gscnn",
@@ -179,5 +184,4 @@ def recipe_values(recipe: str, variant: str, budget: str = "cpu") -> Values:
     if variant in _PAPERS:
         return dict(_PAPERS[variant])
     larger = _GPU[recipe] | _GPU_BATCH if budget == "gpu" and recipe in _GPU else {}
-    on_pixels = _ON_PIXELS if variant == "mantnn" and recipe in _GPU else {}
-    return _KINDS[recipe] | larger | _OURS[variant] | on_pixels
+    return _KINDS[recipe] | larger | _OURS[variant] | _PAIRINGS.get((recipe, variant), {})

@@ -99,8 +99,7 @@ def set_up(
     if settings.model.backbone:
         if parts[0].ndim != 4:
             raise UserError("model.backbone needs images, and this data is vectors")
-        size = settings.data.image_size or (224 if parts[0].shape[1] >= 64 else 112)
-        backbone = load_backbone(settings.model.backbone, size)
+        backbone = load_backbone(settings.model.backbone, settings.data.image_size or 224)
         parts, described = [backbone.cached(x) for x in parts], backbone.describe()
         feature_scaler = fit_scaler(
             parts[0], seen, dataclasses.replace(settings.data, image_shape=())
