@@ -22,9 +22,9 @@ def test_exact_graph_matches_brute_force(seed, k, form):
     np.testing.assert_array_equal(gsjax.knn_graph(form(x), k).indices, brute_force(x, k))
 
 
-@pytest.mark.parametrize("spread", [0.3, 30])
-def test_approximate_graph_finds_most_neighbours(spread):
-    x = blobs(3000, 20, 10, spread=spread)[0] + 1000
+@pytest.mark.parametrize(("width", "spread"), [(4, 0.3), (20, 30)])
+def test_approximate_graph_finds_most_neighbours(width, spread):
+    x = blobs(3000, width, 10, spread=spread)[0] + 1000
     found, true = gsjax.knn_graph(x, 10, exact=False).indices, brute_force(x, 10)
     assert (found[:, :, None] == true[:, None]).any(2).mean() >= 0.95
 

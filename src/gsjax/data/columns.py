@@ -1,5 +1,6 @@
 """Turns a table's columns into numbers, by a plan that is stored with the model."""
 
+import contextlib
 import re
 from typing import Any
 
@@ -33,6 +34,9 @@ def _categories(column: pd.Series) -> pd.Series:
 
 def _numbers(column: pd.Series, decimal_comma: bool) -> tuple[pd.Series, pd.Series]:
     """The cells as floats, and which of them hold something other than a number."""
+    if isinstance(column.dtype, pd.StringDtype):
+        with contextlib.suppress(ValueError):  # Plain numbers need none of the slow cleaning.
+            column = column.mask(column == "").astype("float64[pyarrow]")
     if pd.api.types.is_numeric_dtype(column):
         return column.astype(float), pd.Series(False, column.index)
     words = _words(column)

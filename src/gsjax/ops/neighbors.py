@@ -26,7 +26,8 @@ def knn_graph(features: Any, k: int, *, exact: bool | None = None) -> Neighbors:
         features: ``(n, d)``, an array or a SciPy sparse matrix.
         k: Less than ``n``.
         exact: By default the search is exact for sparse input and up to 20,000 rows. Beyond
-            that an inverted-file index misses a few neighbours and is much faster.
+            that an inverted-file index misses a few neighbours and is much faster, if the rows
+            lie in clusters.
 
     Example:
         >>> knn_graph(np.array([[0.0], [1.0], [3.0]]), 1).indices.tolist()
@@ -68,15 +69,16 @@ def _approximate(x: np.ndarray, k: int) -> Neighbors:
 
     # How many cells must be searched depends on the data, so a sample of exact answers decides.
     sample = x[np.linspace(0, n - 1, 500).astype(int)]
-    index.nprobe = cells
-    radius = index.search(sample, k + 1)[0][:, -1:]
+    # The factor allows for rounding, in which the two searches differ.
+    radius = 1.0001 * faiss.knn(sample, x, k + 1)[0][:, -1:]
     index.nprobe = 4
-    while index.nprobe < cells and np.mean(index.search(sample, k + 1)[0][:, 1:] <= radius) < 0.97:
+    while np.mean(index.search(sample, k + 1)[0][:, 1:] <= radius) < 0.97:
         index.nprobe += index.nprobe // 2
+        if index.nprobe > cells / 10:  # Scanning so many is slower than comparing all rows.
+            return _exact(x, k)
     squares, found = index.search(x, k + 1)
     short = np.flatnonzero(found[:, -1] < 0)
-    index.nprobe = cells
-    squares[short], found[short] = index.search(x[short], k + 1)
+    squares[short], found[short] = faiss.knn(x[short], x, k + 1)
 
     # Among duplicates a row need not come first in its own list, or be in it at all.
     keep = np.argsort(found == np.arange(n)[:, None], axis=1, kind="stable")[:, :k]
