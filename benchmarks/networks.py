@@ -57,12 +57,12 @@ def cnn():
         value = F.cross_entropy(peer(torch.tensor(x))[1], torch.tensor(y).long())
         return torch.autograd.grad(value, list(peer.parameters()))[0].permute(2, 3, 1, 0)
 
-    ours = jax.jit(jax.vmap(jax.grad(loss), (None, 0), None, AXIS))
+    ours = jax.jit(jax.vmap(jax.grad(loss), (None, 0), 0, AXIS))
     compare(
         "The paper's CNN, gradient on 128 images",
         functools.partial(ours, *jax.device_put((variables["params"], x[None]))),
         theirs,
-        lambda a, b: same(a["Conv3x3_0"]["kernel"], b, 1e-2),
+        lambda a, b: same(a["Conv3x3_0"]["kernel"][0], b, 1e-2),
     )
 
 

@@ -77,8 +77,8 @@ def _approximate(x: np.ndarray, k: int) -> Neighbors:
         if index.nprobe > cells / 10:  # Scanning so many is slower than comparing all rows.
             return _exact(x, k)
     squares, found = index.search(x, k + 1)
-    short = np.flatnonzero(found[:, -1] < 0)
-    squares[short], found[short] = faiss.knn(x[short], x, k + 1)
+    if len(short := np.flatnonzero(found[:, -1] < 0)):  # With no rows, faiss may crash.
+        squares[short], found[short] = faiss.knn(x[short], x, k + 1)
 
     # Among duplicates a row need not come first in its own list, or be in it at all.
     keep = np.argsort(found == np.arange(n)[:, None], axis=1, kind="stable")[:, :k]
