@@ -66,6 +66,10 @@ def test_every_variant_trains(variant):
     assert_trains(build("mnist100.py", variant))
 
 
+def test_the_photos_recipe_trains_its_own_network():
+    assert_trains(build("norb1000.py", "mantcnn", **{"model.width": 2}))
+
+
 @pytest.mark.parametrize("name", CONFIGS)
 def test_every_pair_sets_up_or_says_why_not(name):
     for variant in VARIANTS:

@@ -20,7 +20,7 @@ on_four = pytest.mark.skipif(jax.device_count() < 4, reason="run by test_on_four
 
 METHODS = {
     "gscnn": {"variant": "gscnn"},
-    "mantcnn": {"variant": "mantcnn", "graph.samples": 1},
+    "mantcnn": {"variant": "mantcnn", "graph.samples": 1, "model.width": 16},  # With Winograd.
     "supervised": {"variant": "supervised", "loss.name": "center"},
     "fixmatch": {"variant": "fixmatch", "model.name": "mlp", "loss.threshold": 0.4},
     "svd": {"variant": "gscnn", "model.name": "mlp", "completion.solver": "svd"},

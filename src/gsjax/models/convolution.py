@@ -39,8 +39,8 @@ def _transforms(side: int) -> tuple[np.ndarray, ...]:
         start = size * tile
         into[:, tile, start : start + points] = np.linalg.inv(_evaluation(points, points)).T
         back[start : start + size, :, tile] = _evaluation(points, size).T
-    into, back = into[..., 1 : side + 1].reshape(-1, side), back[:side].reshape(side, -1)
-    return tuple(x.astype(np.float32) for x in (into, _evaluation(points, 3), back))
+    matrices = into[..., 1 : side + 1].reshape(-1, side), _evaluation(points, 3), back[:side]
+    return tuple(x.reshape(len(x), -1).astype(np.float32) for x in matrices)
 
 
 @jax.custom_vjp
