@@ -1,6 +1,8 @@
 """The train command, as a user runs it."""
 
+import itertools
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +10,8 @@ from helpers import QUICK, assert_same_weights, blobs, results, rows, snapshot
 from tensorboardX.proto.event_pb2 import Event
 
 from gsjax.data.named import load_named
-from gsjax.training import loop
+from gsjax.settings import Settings
+from gsjax.training import loop, run
 from gsjax.training.checkpoints import Checkpoints
 from gsjax.training.classifier import load_classifier
 from gsjax.training.metrics import read_metrics
@@ -148,6 +151,17 @@ def test_divergence_keeps_the_last_good_checkpoint(train, refusal, monkeypatch, 
 def test_mistakes_get_one_line_and_write_nothing(train, refusal, tmp_path, config, fields, words):
     assert words in refusal(train, config, **fields)
     assert not [path for path in snapshot(tmp_path) if path.name != ".lock"]
+
+
+@pytest.mark.parametrize("process", [0, 1])
+def test_a_long_run_says_once_how_long_it_will_take(monkeypatch, process):
+    said, seconds = [], itertools.count()
+    monkeypatch.setattr(run, "time", SimpleNamespace(time=lambda: next(seconds)))
+    monkeypatch.setattr(run, "say", said.append)
+    monkeypatch.setattr(run.jax, "process_index", lambda: process)
+    calls = (loop.Progress(step, None, None, None) for step in range(390, 430))
+    assert len(list(run._watch(calls, Settings(), 389, "Training"))) == 40
+    assert said == ["Training will take about 10 more minutes."]
 
 
 def test_typo_inside_a_config_file(train, refusal, tmp_path):

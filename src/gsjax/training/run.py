@@ -118,7 +118,8 @@ def _watch(
         for progress in calls:
             bar.update(progress.step - bar.n)
             if not told and (spent := time.time() - began) > _ESTIMATE_SECONDS:
-                told, minutes = True, spent * (plan.steps - bar.n) / (bar.n - start) / 60
+                told = True
+                minutes = spent / 60 * (plan.steps - progress.step) / (progress.step - start)
                 if minutes >= 2:
                     bar.clear()
                     say(f"{title} will take about {minutes:.0f} more minutes.")
