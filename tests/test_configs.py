@@ -107,6 +107,20 @@ def test_options_learn(variant, changes):
     assert e.errors(loop.fit(e.learner, e.data, e.settings))["test_error"] < 10
 
 
+@pytest.mark.parametrize(
+    ("flags", "steps"),
+    [
+        ({}, 30),
+        ({"budget": "gpu"}, 70),
+        ({"budget": "gpu", "train.steps": "5"}, 5),
+        ({"train.cpu_steps": "0"}, 20_000),
+    ],
+)
+def test_each_budget_has_its_length_unless_steps_are_given(flags, steps):
+    lengths = {"recipe": "photos", "train.cpu_steps": 30, "train.gpu_steps": 70}
+    assert config.resolve(lengths | flags).train.steps == steps
+
+
 def test_the_gpu_budget_trains():
     assert_trains(
         build("cifar10_4000.py", "mantcnn", budget="gpu", **{"model.depth": 1, "model.width": 4})

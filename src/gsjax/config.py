@@ -125,7 +125,11 @@ def resolve(changes: Values, auto: Values | None = None) -> Settings:
         values["model.backbone"] = ""
     if values.get("model.backbone"):
         values["recipe"] = "embeddings"
-    return _checked(recipe_values(*(values[k] for k in _HEAD)) | values)
+    settings = _checked(recipe_values(*(values[k] for k in _HEAD)) | values)
+    steps = settings.train.gpu_steps if settings.budget == "gpu" else settings.train.cpu_steps
+    if steps and "train.steps" not in changes:
+        return replace(settings, {"train.steps": steps})
+    return settings
 
 
 def replace(settings: Settings, changes: Values) -> Settings:

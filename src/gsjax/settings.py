@@ -78,6 +78,10 @@ class Train:
 
     steps: PositiveInt = 1000
     """The number of updates."""
+    cpu_steps: NonNegativeInt = 0
+    """The default of `steps` under `budget=cpu`, in place of the recipe's. 0 for none."""
+    gpu_steps: NonNegativeInt = 0
+    """The same under `budget=gpu`."""
     labeled_batch: PositiveInt = 32
     """Labelled rows in a step, or all of them if there are fewer."""
     unlabeled_batch: NonNegativeInt = 96
