@@ -123,6 +123,7 @@ _ON_PIXELS: Values = {"model.features": 256, "model.depth": 2}
 _PAIRINGS: dict[tuple[str, str], Values] = {
     ("digits", "fixmatch"): {"loss.threshold": 0.8, "loss.unlabeled_weight": 2.0},
     ("digits", "mantnn"): _ON_PIXELS,
+    ("photos", "gscnn"): {"completion.temperature": 0.05, "triplet.weight": 0.3},
     ("photos", "mantnn"): _ON_PIXELS,
 }
 
