@@ -12,4 +12,5 @@ def get_config(variant: str = "gscnn") -> ConfigDict:
     config = base_config("photos", variant)
     config.data.name = "smallnorb"
     config.data.num_labeled = 1000
+    config.augment.flip = False  # Mirroring a stereo pair turns its depth inside out.
     return config
