@@ -29,9 +29,8 @@ def calls(rows, width, classes):
     x = (rng.normal(size=(classes, width))[y] + rng.normal(size=(rows, width))).astype("f")
     labels, prior = np.where(np.arange(rows) < rows // 4, y, -1), np.full(classes, 1 / classes)
     scores, jit = jax.nn.softmax(rng.normal(size=(rows, classes))), jax.jit
-    for solver in ("gram", "svd", "logistic")[
-        : 1 if width > 128 else 3
-    ]:  # The others take minutes.
+    # On wide features, all but the first take minutes.
+    for solver in ("gram",) if width > 128 else ("gram", "svd", "logistic"):
         call = partial(gsjax.complete_labels, x, labels, classes, solver=solver)
         yield f"`complete_labels`, `{solver}`", call
     yield "`triplet_loss`", partial(gsjax.triplet_loss, x, y, labels >= 0)
