@@ -17,10 +17,10 @@ from sklearn.preprocessing import normalize
 import gsjax
 from gsjax import cli, config
 from gsjax.data.sources import open_data
-from gsjax.training import loop
+from gsjax.engine import loop
+from gsjax.engine.inference import infer
 from gsjax.training.experiment import set_up
 from gsjax.training.holdout import calibrate, hold_out
-from gsjax.training.inference import infer
 
 cli.tune_process()
 dataset, base = open_data(

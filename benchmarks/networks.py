@@ -13,9 +13,9 @@ from torch.nn import functional as F
 
 import gsjax
 from gsjax import config
+from gsjax.engine import loop
 from gsjax.models import AXIS
 from gsjax.models.dinov2 import load_dinov2, locate
-from gsjax.training import loop
 from gsjax.training.experiment import set_up
 
 

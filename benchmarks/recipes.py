@@ -9,7 +9,7 @@ import sys
 
 from gsjax import cli, config
 from gsjax.data.named import load_named
-from gsjax.training import loop
+from gsjax.engine import loop
 from gsjax.training.experiment import set_up
 
 SHORT = {"train.steps": 1000, "model.width": 32, "data.num_validation": 10_000}

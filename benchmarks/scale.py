@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from gsjax.data.named import load_named
-from gsjax.data.prepare import with_shifts
 from gsjax.training.metrics import read_metrics
+from gsjax.training.prepare import with_shifts
 
 
 def measure(folder, variant):

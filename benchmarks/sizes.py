@@ -15,10 +15,10 @@ import gsjax
 from gsjax import config
 from gsjax.cli import tune_process
 from gsjax.data.dataset import Dataset
-from gsjax.training import loop
-from gsjax.training.checkpoints import Checkpoints
+from gsjax.engine import loop
+from gsjax.engine.checkpoints import Checkpoints
+from gsjax.engine.inference import infer
 from gsjax.training.experiment import set_up
-from gsjax.training.inference import infer
 
 SIZES = ((128, 32, 2), (512, 128, 10), (2048, 1024, 100))  # Rows, width, classes
 

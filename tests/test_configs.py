@@ -9,9 +9,9 @@ from scipy import io, sparse
 
 from gsjax import UserError, config, reproduce
 from gsjax.data.sources import open_data
+from gsjax.engine import loop
 from gsjax.published import TABLES
 from gsjax.recipes import VARIANTS
-from gsjax.training import loop
 from gsjax.training.experiment import set_up
 
 CONFIGS = sorted(path.name for path in (Path(__file__).parents[1] / "configs").glob("*.py"))

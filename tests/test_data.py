@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from gsjax import UserError, config, settings
-from gsjax.data.batches import Sampler, TrainingSet
 from gsjax.data.dataset import Dataset
 from gsjax.data.graph import checked_weights, neighbor_weights
-from gsjax.data.prepare import make_pool
 from gsjax.data.scaling import fit_scaler
 from gsjax.data.splits import make_split
 from gsjax.data.warm_start import by_class_means, diffuse_means, propagate
+from gsjax.engine.batches import Sampler, TrainingSet
 from gsjax.training.experiment import set_up
+from gsjax.training.prepare import make_pool
 
 DATA = Dataset(*blobs(600), ("a", "b", "c"))
 

@@ -10,9 +10,10 @@ from helpers import QUICK, assert_same_weights, blobs, results, rows, snapshot
 from tensorboardX.proto.event_pb2 import Event
 
 from gsjax.data.named import load_named
+from gsjax.engine import loop
+from gsjax.engine.checkpoints import Checkpoints
 from gsjax.settings import Settings
-from gsjax.training import loop, run
-from gsjax.training.checkpoints import Checkpoints
+from gsjax.training import run
 from gsjax.training.classifier import load_classifier
 from gsjax.training.metrics import read_metrics
 

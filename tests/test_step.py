@@ -10,10 +10,10 @@ import pytest
 from helpers import blobs
 
 from gsjax import config
-from gsjax.data.batches import Sampler
 from gsjax.data.dataset import Dataset
+from gsjax.engine import devices, loop
+from gsjax.engine.batches import Sampler
 from gsjax.models import AXIS
-from gsjax.training import devices, loop
 from gsjax.training.experiment import set_up
 
 on_four = pytest.mark.skipif(jax.device_count() < 4, reason="run by test_on_four_devices")

@@ -19,10 +19,10 @@ from gsjax.data.columns import encode_columns, plan_columns
 from gsjax.data.dataset import Dataset, Rows, as_rows
 from gsjax.data.labels import encode_labels
 from gsjax.data.sources import choose_recipe
-from gsjax.training import loop
+from gsjax.engine import loop
+from gsjax.engine.inference import Outputs, infer
 from gsjax.training.experiment import set_up
 from gsjax.training.holdout import calibrate, hold_out
-from gsjax.training.inference import Outputs, infer
 
 
 class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):

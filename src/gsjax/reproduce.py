@@ -36,7 +36,8 @@ def _load(name: str) -> tuple[Any, str]:
 
 def _measure(settings: Settings, workdir: Path) -> dict[str, Any]:
     """One run's errors. They are kept under the run's name, so every table can use them."""
-    from gsjax.training import folder, loop
+    from gsjax.engine import loop
+    from gsjax.training import folder
     from gsjax.training.experiment import set_up
     from gsjax.training.metrics import read_metrics
     from gsjax.training.run import run

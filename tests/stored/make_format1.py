@@ -59,7 +59,7 @@ def write_runs():
     from test_backbone import checkpoint
 
     from gsjax import predict
-    from gsjax.training.checkpoints import Checkpoints
+    from gsjax.engine.checkpoints import Checkpoints
 
     checkpoint(Path("encoder"))
     train("table_run", data__path="table.csv")

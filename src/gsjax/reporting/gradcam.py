@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from gsjax.engine.step import as_inputs
 from gsjax.training.classifier import Classifier
-from gsjax.training.step import as_inputs
 
 
 def grad_cam(classifier: Classifier, images: np.ndarray, labels: np.ndarray) -> np.ndarray | None:

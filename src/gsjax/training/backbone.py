@@ -12,11 +12,11 @@ from jax import Array
 from tqdm import tqdm
 
 from gsjax.data.arrays import read_numpy
+from gsjax.engine.inference import in_batches
+from gsjax.engine.step import as_inputs
 from gsjax.errors import UserError
 from gsjax.files import data_dir, replacing
 from gsjax.models.dinov2 import load_dinov2, locate
-from gsjax.training.inference import in_batches
-from gsjax.training.step import as_inputs
 
 _ROWS_PER_FILE = 2048
 _TOKENS_PER_CALL = 1100

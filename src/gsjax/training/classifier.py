@@ -14,11 +14,11 @@ from gsjax import settings
 from gsjax.data.arrays import read_numpy
 from gsjax.data.dataset import Rows
 from gsjax.data.scaling import Scaler
+from gsjax.engine.inference import Outputs, infer
 from gsjax.errors import UserError
 from gsjax.files import FORMAT, check_format, read_json, replacing, write_json
 from gsjax.models import build_model
 from gsjax.training.backbone import Backbone, load_backbone
-from gsjax.training.inference import Outputs, infer
 
 
 @dataclasses.dataclass(frozen=True)

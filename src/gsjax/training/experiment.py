@@ -6,19 +6,19 @@ from typing import Any
 import flax.linen as nn
 import numpy as np
 
-from gsjax.data.batches import TrainingSet
 from gsjax.data.dataset import Dataset, Rows
-from gsjax.data.prepare import Pool, make_pool
 from gsjax.data.scaling import Scaler, fit_scaler
 from gsjax.data.splits import Split, make_split
+from gsjax.engine.batches import TrainingSet
+from gsjax.engine.inference import error_percent, infer
+from gsjax.engine.loop import build_learner
+from gsjax.engine.step import Learner
 from gsjax.errors import UserError
 from gsjax.methods import Method
 from gsjax.settings import Settings
 from gsjax.training.backbone import load_backbone
 from gsjax.training.classifier import Classifier
-from gsjax.training.inference import error_percent, infer
-from gsjax.training.loop import build_learner
-from gsjax.training.step import Learner
+from gsjax.training.prepare import Pool, make_pool
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,14 +10,14 @@ from scipy.optimize import brentq
 from scipy.special import softmax
 
 from gsjax import config
-from gsjax.data.batches import TrainingSet
+from gsjax.engine import loop
+from gsjax.engine.batches import TrainingSet
+from gsjax.engine.inference import infer
+from gsjax.engine.step import Learner
 from gsjax.recipes import LABELS_ONLY
 from gsjax.settings import Settings
-from gsjax.training import loop
 from gsjax.training.classifier import Classifier
 from gsjax.training.experiment import Experiment
-from gsjax.training.inference import infer
-from gsjax.training.step import Learner
 
 Fit = Callable[[Learner, TrainingSet, Settings], dict[str, Any]]
 

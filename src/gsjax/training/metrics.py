@@ -9,9 +9,9 @@ from typing import Any
 import jax
 import numpy as np
 
+from gsjax.engine.inference import error_percent
 from gsjax.files import replacing
 from gsjax.methods import Info
-from gsjax.training.inference import error_percent
 
 Record = dict[str, Any]
 

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 from scipy.special import softmax
 
+from gsjax.engine.inference import Outputs, infer
 from gsjax.files import replacing
 from gsjax.training.classifier import Classifier
 from gsjax.training.experiment import Experiment
 from gsjax.training.holdout import HeldOut
-from gsjax.training.inference import Outputs, infer
 
 _LISTED = 24
 _MAPPED = 1500

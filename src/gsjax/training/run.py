@@ -15,23 +15,24 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
-from gsjax.data.batches import TrainingSet
 from gsjax.data.dataset import Dataset
 from gsjax.data.splits import make_split
+from gsjax.engine import devices, loop
+from gsjax.engine.batches import TrainingSet
+from gsjax.engine.checkpoints import Checkpoints
+from gsjax.engine.inference import infer
+from gsjax.engine.step import Learner, TrainState
+from gsjax.engine.stopping import noting_signals
 from gsjax.errors import Stopped, UserError, say
 from gsjax.files import read_json, write_json
 from gsjax.settings import Settings
-from gsjax.training import devices, folder, loop
-from gsjax.training.checkpoints import Checkpoints
+from gsjax.training import folder
 from gsjax.training.classifier import load_classifier, save_classifier
 from gsjax.training.experiment import Experiment, set_up
 from gsjax.training.holdout import HeldOut, calibrate, hold_out
-from gsjax.training.inference import infer
 from gsjax.training.metrics import MetricsLog, summarize
 from gsjax.training.predictions import predictions_csv
 from gsjax.training.review import save_review
-from gsjax.training.step import Learner, TrainState
-from gsjax.training.stopping import noting_signals
 
 _ESTIMATE_SECONDS = 10
 

@@ -11,14 +11,14 @@ import flax.linen as nn
 import jax
 import numpy as np
 
-from gsjax.data.batches import Batch, Sampler, TrainingSet
 from gsjax.data.dataset import take
+from gsjax.engine import devices
+from gsjax.engine.batches import Batch, Sampler, TrainingSet
+from gsjax.engine.step import Learner, TrainState
 from gsjax.errors import UserError
 from gsjax.methods import Info, Method, build_method
 from gsjax.models import build_model
 from gsjax.settings import Settings
-from gsjax.training import devices
-from gsjax.training.step import Learner, TrainState
 
 _PREFETCH = 2
 _ENTRIES_PER_CALL = 1 << 21

@@ -8,9 +8,9 @@ from typing import Any
 import jax
 import numpy as np
 
+from gsjax.engine.devices import wait_for_processes
+from gsjax.engine.step import TrainState
 from gsjax.errors import UserError, say
-from gsjax.training.devices import wait_for_processes
-from gsjax.training.step import TrainState
 
 _KEPT = 2
 

@@ -8,11 +8,11 @@ import jax
 import numpy as np
 from jax import lax
 
-from gsjax.data.batches import Batch
+from gsjax.engine.batches import Batch
+from gsjax.engine.step import Learner, TrainState
 from gsjax.errors import UserError
 from gsjax.methods import Info
 from gsjax.models import AXIS
-from gsjax.training.step import Learner, TrainState
 
 
 def check_batch(unlabeled_batch: int) -> None:

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from gsjax.data.dataset import Rows, take
-from gsjax.training.step import as_inputs
+from gsjax.engine.step import as_inputs
 
 
 class Outputs(NamedTuple):

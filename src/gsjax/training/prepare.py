@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from gsjax.data import graph as graphs
-from gsjax.data.batches import TrainingSet
 from gsjax.data.dataset import Rows, join
 from gsjax.data.warm_start import Guess, by_class_means, diffuse_means, propagate
+from gsjax.engine.batches import TrainingSet
 from gsjax.errors import UserError
 from gsjax.settings import Settings
 

@@ -10,12 +10,12 @@ import optax
 from jax import Array, lax
 
 from gsjax import settings
-from gsjax.data.batches import Batch
+from gsjax.engine import optimizers
+from gsjax.engine.batches import Batch
 from gsjax.methods import Info, Method, Outputs, Task, Views
 from gsjax.models import AXIS
 from gsjax.ops import collectives
 from gsjax.ops.augment import augment_image, augment_vector
-from gsjax.training import optimizers
 
 
 class TrainState(NamedTuple):

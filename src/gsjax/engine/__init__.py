@@ -1,0 +1,1 @@
+"""The train step, its mapping over devices, the loop and checkpoints."""
