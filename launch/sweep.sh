@@ -24,11 +24,11 @@ for ((first = 0; first < ${#seeds[@]} && !status; first += ${#gpus[@]})); do
     seed=${seeds[first + i]}
     echo "Seed $seed on device ${gpus[i]}; see $SWEEP_DIR/seed$seed.log" >&2
     start env CUDA_VISIBLE_DEVICES="${gpus[i]}" "$PYTHON" -m gsjax.main "$@" \
-      --config.seed="$seed" --workdir="$SWEEP_DIR/seed$seed" >"$SWEEP_DIR/seed$seed.log" 2>&1
+      --config.seed="$seed" --workdir="$SWEEP_DIR/seed$seed" >>"$SWEEP_DIR/seed$seed.log" 2>&1
   done
   supervise
 done
 for seed in "${seeds[@]}"; do
-  grep -Hs -E '^(Test error|error):' "$SWEEP_DIR/seed$seed.log"
+  grep -Hs -E '^(Test error|error):' "$SWEEP_DIR/seed$seed.log" | tail -n 1
 done
 exit "$status"

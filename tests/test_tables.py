@@ -150,7 +150,7 @@ def test_train_predict_report_and_label_more(train, refusal, frame, tmp_path, mo
     new.drop(columns="mass").to_csv("new.csv", index=False)
     assert "no column 'mass'" in refusal(predict.main, flags)
     assert rows(tmp_path / "out/labels.csv") == made
-    assert "not a file of predictions" in refusal(predict.main, [*flags, "--output=moved.csv"])
+    assert "gsjax did not write it" in refusal(predict.main, [*flags, "--output=moved.csv"])
 
     report.main(["--workdir=run"])
     page = (folder / "report.html").read_text("utf-8")

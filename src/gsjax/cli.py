@@ -3,14 +3,13 @@
 import contextlib
 import ctypes
 import logging
-import os
 import platform
 import signal
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 from gsjax.errors import LOGGER, Stopped, UserError
+from gsjax.files import cache_dir
 
 
 def _report_unraisable(event: "sys.UnraisableHookArgs") -> None:
@@ -48,7 +47,7 @@ def tune_process() -> None:
 
     sys.unraisablehook = _report_unraisable
     if not jax.config.values["jax_compilation_cache_dir"]:
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "gsjax/compiled"
+        cache = cache_dir() / "compiled"
         with contextlib.suppress(OSError):  # Without a writable home, every run compiles.
             cache.mkdir(0o700, parents=True, exist_ok=True)
             jax.config.update("jax_compilation_cache_dir", str(cache))

@@ -20,17 +20,37 @@ def data_dir() -> Path:
     return Path(os.environ.get("GSJAX_DATA_DIR") or "~/.cache/gsjax").expanduser()
 
 
+def cache_dir() -> Path:
+    """The folder of compiled code, and of the notes on what gsjax has written."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "gsjax"
+
+
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to, which becomes ``path`` only once the block has succeeded."""
+def staging(path: Path) -> Iterator[Path]:
+    """A hidden path beside ``path``, which is gone after the block."""
     partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
     try:
         yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def move_whole(partial: Path, path: Path) -> None:
+    """Renames a file once its contents are on the disk."""
+    with partial.open("rb+") as file:
+        os.fsync(file.fileno())
+    partial.replace(path)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to, which becomes ``path`` only once the block has succeeded.
+
+    This is for caches and records. ``gsjax.outputs`` writes the files that a user may change.
+    """
+    with staging(path) as partial:
+        yield partial
+        move_whole(partial, path)
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -16,10 +16,10 @@ def predict(workdir: Path, source: Path, output: Path, features: Path | None = N
     """Writes the CSV of predictions, and any features, piece by piece. Returns the row count."""
     from gsjax.data.sources import stream_inputs
     from gsjax.training.classifier import load_classifier
-    from gsjax.training.predictions import check_replaceable, features_npy, predictions_csv
+    from gsjax.training.predictions import check_outputs, features_npy, predictions_csv
 
     classifier, count = load_classifier(workdir), 0
-    check_replaceable(output, features, source)
+    check_outputs(output, features, source)
     with contextlib.ExitStack() as stack:
         write = stack.enter_context(predictions_csv(output, classifier.classes))
         keep = stack.enter_context(features_npy(features)) if features else None

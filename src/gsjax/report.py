@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gsjax import cli
 from gsjax.errors import say
-from gsjax.files import replacing
+from gsjax.outputs import writing
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -24,7 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         from gsjax.reporting.page import render
 
         page = render(folder)
-        with replacing(folder / "report.html") as partial:
+        with writing(folder / "report.html") as partial:
             partial.write_text(page, "utf-8", "replace")
         say(f"Wrote {folder / 'report.html'}")
 

@@ -12,7 +12,8 @@ from typing import Any
 
 from gsjax import cli, config
 from gsjax.errors import UserError, say
-from gsjax.files import read_json, replacing, write_json
+from gsjax.files import read_json, write_json
+from gsjax.outputs import writing
 from gsjax.published import TABLES, Cell
 from gsjax.recipes import Values
 from gsjax.reporting.comparison import Measured, markdown, write_csv
@@ -105,7 +106,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         text = markdown(
             table, measured, f"Splits: {flags.splits}." + f" Changed: {changed}." * bool(changed)
         )
-        with replacing(flags.workdir / f"{flags.table}.md") as partial:
+        with writing(flags.workdir / f"{flags.table}.md") as partial:
             partial.write_text(text, "utf-8")
         write_csv(flags.workdir / f"{flags.table}.csv", table, measured)
         print(text)

@@ -1,6 +1,7 @@
 """Orbax checkpoints that are checked when they are read."""
 
 import hashlib
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from gsjax.engine.step import TrainState
 from gsjax.errors import UserError, say
 
 _KEPT = 2
+_OWN_NAME = re.compile(r"\d+(\.orbax-checkpoint-tmp.*)?")
 
 
 def _arrays(state: TrainState) -> dict[str, np.ndarray]:
@@ -91,7 +93,8 @@ class Checkpoints:
     def _keep_only(self, steps: list[int]) -> None:
         """Removes the other steps, and whatever a save that was cut off left behind."""
         wait_for_processes()
-        for path in self._folder.glob("[0-9]*") if jax.process_index() == 0 else ():
-            if path.name not in map(str, steps):
-                shutil.rmtree(path)
+        if jax.process_index() == 0:
+            for path in self._folder.glob("*"):
+                if _OWN_NAME.fullmatch(path.name) and path.name not in map(str, steps):
+                    shutil.rmtree(path)
         wait_for_processes()

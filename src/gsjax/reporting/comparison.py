@@ -4,7 +4,7 @@ import csv
 import statistics
 from pathlib import Path
 
-from gsjax.files import replacing
+from gsjax.outputs import writing
 from gsjax.published import Cell, Table
 
 Measured = dict[tuple[str, str], list[float]]
@@ -35,7 +35,7 @@ def markdown(table: Table, measured: Measured, note: str) -> str:
 
 def write_csv(path: Path, table: Table, measured: Measured) -> None:
     """One line for each cell."""
-    with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
+    with writing(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(["row", "column", "mean", "deviation", "splits", "published"])
         for cell in table.cells:

@@ -1,7 +1,6 @@
 """Condenses the steps' diagnostics, and writes them as JSON Lines and TensorBoard events."""
 
 import json
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -47,8 +46,9 @@ class MetricsLog:
         self._path = folder / "metrics.jsonl"
         with replacing(self._path) as partial:
             partial.write_text("".join(json.dumps(record) + "\n" for record in kept))
-        shutil.rmtree(folder / "tensorboard", ignore_errors=True)
-        (folder / "tensorboard").mkdir()
+        (folder / "tensorboard").mkdir(exist_ok=True)
+        for events in folder.glob("tensorboard/events.out.tfevents.*"):
+            events.unlink()
         # This writer has no thread of its own, so a full disk shows as an error here.
         self._events = EventsWriter(str(folder.resolve() / "tensorboard" / "events"))
         for record in kept:

@@ -10,9 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from gsjax.errors import UserError
-from gsjax.files import replacing
+from gsjax.outputs import check_output, writing
 
 COLUMNS = ("id", "label", "confidence")
+_OTHER_FORMATS = (
+    *(".xlsx", ".xlsm", ".xls", ".ods", ".numbers", ".html", ".xml", ".pdf"),
+    *(".json", ".jsonl", ".ndjson", ".parquet", ".feather", ".arrow", ".npy", ".npz", ".pkl"),
+    *(".h5", ".db", ".sqlite", ".gz", ".bz2", ".xz", ".zst", ".zip"),
+)
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r])")
 
 
@@ -29,10 +34,10 @@ def predictions_csv(
     """A function that adds rows, given their names and ``(n, c)`` probabilities."""
     names = [as_cell(name) for name in classes]
     with (
-        replacing(path) as partial,
+        writing(path) as partial,
         partial.open("w", newline="", encoding="utf-8", errors="replace") as file,
     ):
-        writer = csv.writer(file)
+        writer = csv.writer(file, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
         writer.writerow(COLUMNS)
 
         def write(ids: np.ndarray, p: np.ndarray) -> None:
@@ -48,7 +53,7 @@ def predictions_csv(
 def features_npy(path: Path) -> Iterator[Callable[[np.ndarray], None]]:
     """A function that adds ``(n, d)`` rows to an ``.npy`` file, without holding them."""
     shape = [0, 0]
-    with replacing(path) as partial, partial.open("wb") as file:
+    with writing(path) as partial, partial.open("wb") as file:
 
         def write(rows: np.ndarray) -> None:
             shape[:] = shape[0] + len(rows), rows.shape[1]
@@ -62,18 +67,17 @@ def features_npy(path: Path) -> Iterator[Callable[[np.ndarray], None]]:
         yield write
 
 
-def check_replaceable(output: Path, features: Path | None, source: Path) -> None:
-    """Refuses to write over the input, or over a file that is not a table of predictions."""
+def check_outputs(output: Path, features: Path | None, source: Path) -> None:
+    """Refuses names that belie their contents, and any that would cost the user a file."""
     targets = [path.resolve() for path in (output, features) if path]
     if len({source.resolve(), *targets}) <= len(targets):
         raise UserError("--input, --output and --features must be different files")
-    if features and features.suffix != ".npy":
-        raise UserError(f"--features needs a name that ends in .npy, not {features}")
-    if output.exists() and output.stat().st_size:
-        with output.open("rb") as file:
-            if file.readline(100).strip() != ",".join(COLUMNS).encode():
-                raise UserError(
-                    f"{output} exists and is not a file of predictions; pick another name"
-                )
-    for path in targets:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    if output.suffix.lower() in _OTHER_FORMATS:
+        raise UserError(
+            f"--output is written as CSV, so {output} needs another ending, such as .csv"
+        )
+    check_output(output, ",".join(COLUMNS).encode())
+    if features:
+        if features.suffix != ".npy":
+            raise UserError(f"--features needs a name that ends in .npy, not {features}")
+        check_output(features)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from gsjax.engine.inference import Outputs, infer
-from gsjax.files import replacing
+from gsjax.outputs import writing
 from gsjax.training.classifier import Classifier
 from gsjax.training.experiment import Experiment
 from gsjax.training.holdout import HeldOut
@@ -87,5 +87,5 @@ def save_review(
 
     shown, firsts = np.unique(split.labels, return_index=True)
     add_items("example", split.labeled[firsts[:_EXPLAINED]], labels=shown[:_EXPLAINED])
-    with replacing(path) as partial:
+    with writing(path) as partial:
         np.savez_compressed(partial, allow_pickle=False, **arrays)
