@@ -16,11 +16,10 @@ from sklearn.preprocessing import normalize
 
 import gsjax
 from gsjax import cli, config
-from gsjax.data.sources import open_data
-from gsjax.engine import loop
-from gsjax.engine.inference import infer
-from gsjax.training.experiment import set_up
-from gsjax.training.holdout import calibrate, hold_out
+from gsjax.training.fit import fit
+from gsjax.training.job import make_job
+from gsjax.training.opening import open_data
+from gsjax.training.preparation import Preparation
 
 cli.tune_process()
 dataset, base = open_data(
@@ -28,26 +27,24 @@ dataset, base = open_data(
 )
 errors, gaps, weights = {}, [], None
 for seed in range(5):
-    e = set_up(dataset, config.replace(base, {"seed": seed}))
-    labeled, labels = e.split.labeled, e.split.labels
+    settings = config.replace(base, {"seed": seed})
+    preparation = Preparation(make_job(dataset, settings), settings)
+    labeled, labels, unlabeled, _ = preparation.job.split
     if weights is None:
-        parts = [x for x in (dataset.x, dataset.x_test) if x is not None]
-        features = np.concatenate([e.untrained.encoder().cached(x) for x in parts])
+        parts = [items for items in (dataset.items, dataset.test) if items]
+        features = np.concatenate([preparation.encode(items).values for items in parts])
         points = normalize(features - features.mean(0))
         found, apart = gsjax.knn_graph(points, 10)
         with_self = np.c_[np.arange(len(points)), found], np.c_[np.zeros(len(points)), apart]
         weights = gl.weightmatrix.knn(None, 10, knn_data=with_self)
     if dataset.y_test is None:
-        rows, x, truth = (
-            e.split.unlabeled,
-            e.pool.x[e.split.unlabeled],
-            dataset.y[e.split.unlabeled],
-        )
+        rows, truth = unlabeled, dataset.y[unlabeled]
     else:
-        rows, x, truth = np.arange(len(dataset.y), len(features)), e.x_test, dataset.y_test
+        rows, truth = np.arange(len(dataset.y), len(features)), dataset.y_test
 
-    logits = infer(e.learner.model, loop.fit(e.learner, e.data, e.settings), x).logits
-    confidence = calibrate(e.untrained, logits, hold_out(e)).probabilities(logits).max(1)
+    fitted = fit(preparation)
+    logits = fitted.encoded_outputs(dataset.items.as_vectors(features[rows])).logits
+    confidence = fitted.classifier.probabilities(logits).max(1)
     gaps.append(calibration_error(confidence, logits.argmax(1) == truth))
     probe = LogisticRegression(max_iter=1000).fit(features[labeled], labels)
     for name, guess in {

@@ -10,6 +10,11 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from gsjax.engine import loop
+from gsjax.learners.network import trainer_for, training_set
+from gsjax.training.job import make_job
+from gsjax.training.preparation import Preparation
+
 HEAD = (
     "| Work | gsjax (ms) | Peer (ms) | Ratio | Compilation (s) | Memory (MB) | Agreement |\n"
     + "|---" * 7
@@ -63,6 +68,13 @@ def same(ours, theirs, tolerance=1e-3):
     gap = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
     assert gap < tolerance, gap
     return f"within {max(gap, 1e-7):.0e}"
+
+
+def training_parts(dataset, settings):
+    """The trainer of a config, its first state, and what its batches are drawn from."""
+    problem = Preparation(make_job(dataset, settings), settings).prepared.problem
+    trainer, data = trainer_for(problem), training_set(problem)
+    return trainer, loop.initial_state(trainer, data, settings), data
 
 
 def calibration_error(confidence, right):

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 import torch
 from functions import PEER_TRIPLETS, fancy, trained, with_missing_labels
-from measures import compare, same
+from measures import compare, same, training_parts
 from torch import nn
 from torch.nn import functional as F
 
@@ -16,7 +16,6 @@ from gsjax import config
 from gsjax.engine import loop
 from gsjax.models import AXIS
 from gsjax.models.dinov2 import load_dinov2, locate
-from gsjax.training.experiment import set_up
 
 
 class PaperCNN(nn.Module):
@@ -70,11 +69,12 @@ def _step(normalize):
     mnist, classifier = trained()
     values = config.read_config("configs/mnist100.py:paper_gscnn")
     values |= {"train.labeled_batch": 100, "train.unlabeled_batch": 128, "train.similar_pairs": 0}
-    e = set_up(mnist, config.resolve(values | {"completion.normalize": normalize}))
+    settings = config.resolve(values | {"completion.normalize": normalize})
+    trainer, state, data = training_parts(mnist, settings)
     params = classifier.variables["params"]
-    state = loop.initial_state(e.learner, e.data, e.settings)._replace(params=params)
-    steps, peer = loop.train(e.learner, state, e.data, e.settings), PaperCNN(params)
-    sampler, count = loop.Sampler(e.data, e.settings, 1), itertools.count()
+    steps = loop.train(trainer, state._replace(params=params), data, settings)
+    peer = PaperCNN(params)
+    sampler, count = loop.Sampler(data, settings, 1), itertools.count()
     optimizer = torch.optim.Adam(peer.parameters(), 1e-3, eps=1e-3, fused=True)
 
     def theirs():

@@ -9,8 +9,10 @@ import sys
 
 from gsjax import cli, config
 from gsjax.data.named import load_named
-from gsjax.engine import loop
-from gsjax.training.experiment import set_up
+from gsjax.training.fit import fit
+from gsjax.training.job import make_job
+from gsjax.training.preparation import Preparation
+from gsjax.training.scoring import Scoring
 
 SHORT = {"train.steps": 1000, "model.width": 32, "data.num_validation": 10_000}
 NO_AUGMENTATION = {
@@ -45,8 +47,8 @@ def errors(variant, changes):
     values = config.read_config(f"configs/mnist100.py:{variant}") | SHORT | changes
     for seed in sys.argv[2].split(","):
         settings = config.resolve(values | config.parse_overrides(sys.argv[3:]) | {"seed": seed})
-        e = set_up(mnist, settings)
-        yield e.errors(loop.fit(e.learner, e.data, settings))["val_error"]
+        preparation = Preparation(make_job(mnist, settings), settings)
+        yield Scoring(mnist, preparation).errors(fit(preparation))["val_error"]
 
 
 cli.tune_process()

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
+from gsjax.data.items import Items
 from gsjax.data.named import load_named
 from gsjax.training.metrics import read_metrics
-from gsjax.training.prepare import with_shifts
+from gsjax.training.pool import with_shifts
 
 
 def measure(folder, variant):
@@ -30,7 +31,7 @@ def measure(folder, variant):
 
 def write(folder, count):
     mnist = load_named("mnist")
-    x = with_shifts(np.concatenate([mnist.x, mnist.x_test]))[:count]
+    x = with_shifts(Items("images", np.concatenate([mnist.x, mnist.x_test]))).values[:count]
     np.save(folder / "x_train.npy", x)
     np.save(folder / "y_train.npy", np.pad(mnist.y, (0, count - len(mnist.y)), constant_values=-1))
 

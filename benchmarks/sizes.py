@@ -9,16 +9,15 @@ from pathlib import Path
 
 import jax
 import numpy as np
-from measures import measure
+from measures import measure, training_parts
 
 import gsjax
 from gsjax import config
 from gsjax.cli import tune_process
 from gsjax.data.dataset import Dataset
-from gsjax.engine import loop
+from gsjax.data.items import Items
 from gsjax.engine.checkpoints import Checkpoints
-from gsjax.engine.inference import infer
-from gsjax.training.experiment import set_up
+from gsjax.models.inference import infer
 
 SIZES = ((128, 32, 2), (512, 128, 10), (2048, 1024, 100))  # Rows, width, classes
 
@@ -48,10 +47,9 @@ def calls(rows, width, classes):
         "`augment_image`, 32×32×3",
         partial(jit(jax.vmap(augment)), keys, images / np.float32(255)),
     )
-    data = Dataset(images, labels, tuple(map(str, range(classes))))
-    e = set_up(data, config.resolve({"model.features": width}))
-    state = loop.initial_state(e.learner, e.data, e.settings)
-    yield "Evaluation, `fast_cnn`", partial(infer, e.learner.model, state.variables, images)
+    data = Dataset(Items("images", images), labels, tuple(map(str, range(classes))))
+    trainer, state, _ = training_parts(data, config.resolve({"model.features": width}))
+    yield "Evaluation, `fast_cnn`", partial(infer, trainer.model, state.variables, images)
 
     def save():
         with tempfile.TemporaryDirectory() as folder:

@@ -4,15 +4,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import blobs, results, rows
+from helpers import blobs, preparation_of, results, rows
 from scipy import io, sparse
 
 from gsjax import UserError, config, reproduce
-from gsjax.data.sources import open_data
-from gsjax.engine import loop
+from gsjax.learners.network import trainer_for
 from gsjax.published import TABLES
 from gsjax.recipes import VARIANTS
-from gsjax.training.experiment import set_up
+from gsjax.training.fit import fit
+from gsjax.training.opening import open_data
+from gsjax.training.scoring import Scoring
 
 CONFIGS = sorted(path.name for path in (Path(__file__).parents[1] / "configs").glob("*.py"))
 IMAGES = {
@@ -21,14 +22,20 @@ IMAGES = {
     "cifar10": (32, 32, 3),
     "smallnorb": (32, 32, 2),
 }
-SHORT = {"train.steps": 2, "train.labeled_batch": 4, "train.unlabeled_batch": 4, "holdout.folds": 0}
+SHORT = {
+    "train.steps": 30,
+    "train.labeled_batch": 8,
+    "train.unlabeled_batch": 4,
+    "holdout.folds": 0,
+}
 
 
 @pytest.fixture(autouse=True)
 def stand_ins(data_dir):
     rng, y = np.random.default_rng(0), np.arange(24) % 2
     for name, shape in IMAGES.items():
-        x = rng.integers(256, size=(24, *shape), dtype=np.uint8)
+        x = rng.integers(64, size=(24, *shape), dtype=np.uint8)
+        x[y == 1, 8:20, 4:-4] += 190
         np.savez(data_dir / f"{name}.npz", x_train=x, y_train=y, x_test=x[:6], y_test=y[:6])
     splits = np.stack([np.arange(8) + 1 + split for split in range(10)])
     for name, form in (("g50c", np.asarray), ("text1", sparse.csc_matrix), ("uspst", np.asarray)):
@@ -44,21 +51,25 @@ def build(name, variant, **changes):
     changes = config.read_config(f"configs/{name}:{variant}") | SHORT | own | changes
     if changes.get("data.num_labeled", 0) > 50:
         changes["data.num_labeled"] = 8
-    return set_up(*open_data(changes))
+    return open_data(changes)
 
 
-def assert_trains(e):
-    before = loop.initial_state(e.learner, e.data, e.settings).params["Dense_0"]["kernel"]
-    variables = loop.fit(e.learner, e.data, e.settings)
-    assert np.any(variables["params"]["Dense_0"]["kernel"] != before)
-    assert 0 <= e.errors(variables)["test_error"] <= 100
+def error_of(dataset, settings):
+    preparation = preparation_of(dataset, settings)
+    return Scoring(dataset, preparation).errors(fit(preparation))["test_error"]
+
+
+def assert_trains(built):
+    """Half of the stand-in images hold a bright block, so chance is 50%."""
+    assert error_of(*built) < 20
 
 
 @pytest.mark.parametrize("name", CONFIGS)
 def test_every_config_trains(name):
     """With a dense network, which compiles quickly; the next test has the convolutional ones."""
     variant = config.read_config(f"configs/{name}")["variant"]
-    assert_trains(build(name, variant, **{"model.name": "mlp"}))
+    steps = 200 if name == "digits.py" else 30  # These digits are real.
+    assert_trains(build(name, variant, **{"model.name": "mlp", "train.steps": steps}))
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
@@ -76,9 +87,10 @@ def test_every_pair_sets_up_or_says_why_not(name):
         needs_images = variant.startswith("paper_") and "cnn" in variant
         if needs_images and name in ("g50c.py", "text.py", "custom.py"):
             with pytest.raises(UserError, match="needs images"):
-                build(name, variant)
+                trainer_for(preparation_of(*build(name, variant)).prepared.problem)
         else:
-            assert build(name, variant).settings.variant == variant
+            problem = preparation_of(*build(name, variant)).prepared.problem
+            assert trainer_for(problem).optimizer == problem.settings.optimizer
         for budget in ("cpu", "gpu"):
             changes = config.read_config(f"configs/{name}:{variant}") | {"budget": budget}
             assert config.resolve(changes).train.unlabeled_batch % 8 == 0
@@ -103,8 +115,7 @@ def test_every_pair_sets_up_or_says_why_not(name):
     ],
 )
 def test_options_learn(variant, changes):
-    e = build("g50c.py", variant, **changes | {"train.steps": 50})
-    assert e.errors(loop.fit(e.learner, e.data, e.settings))["test_error"] < 10
+    assert error_of(*build("g50c.py", variant, **changes | {"train.steps": 50})) < 10
 
 
 @pytest.mark.parametrize(
@@ -160,6 +171,6 @@ def test_reproduce_prints_saves_and_resumes(tmp_path, data_dir, capsys, monkeypa
         "0",
         "2",
     ]
-    monkeypatch.setattr(loop, "fit", None)
+    monkeypatch.setattr("gsjax.training.fit.fit", None)
     reproduce.main(flags)
     assert capsys.readouterr().out == printed

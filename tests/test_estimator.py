@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import blobs, hide
+from helpers import blobs, hide, quick
 from scipy import sparse, stats
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
@@ -17,12 +17,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gsjax import SemiSupervisedClassifier
 from gsjax.training.holdout import HeldOut, assign_folds
-
-
-def quick(**overrides):
-    return SemiSupervisedClassifier(
-        steps=100, overrides={"holdout.folds": 0} | overrides, random_state=0
-    )
 
 
 @parametrize_with_checks(
@@ -54,10 +48,13 @@ def test_data_frames_string_classes_and_pickles():
     assert len(model.set_output(transform="pandas").transform(frame)) == 120
 
 
-@pytest.mark.parametrize("form", [sparse.csr_array, lambda x: x.reshape(-1, 8, 8)])
-def test_sparse_rows_and_images(form):
+@pytest.mark.parametrize(
+    ("form", "overrides"),
+    [(sparse.csr_array, {}), (lambda x: x.reshape(-1, 8, 8), {"model.width": 4})],
+)
+def test_sparse_rows_and_images(form, overrides):
     x, y = blobs(d=64)
-    model = quick(**{"model.width": 4}).fit(form(x), hide(y, 9))
+    model = quick(**overrides).fit(form(x), hide(y, 9))
     assert model.score(form(x), y) > 0.9
 
 
@@ -71,7 +68,7 @@ def test_pipeline_with_the_users_own_graph():
 
 
 def test_folds_never_take_a_classs_only_label():
-    folds = assign_folds(np.array([0, 0, 0, 1, 2, 2]), 3, 0)
+    folds = assign_folds(np.array([0, 0, 0, 1, 2, 2]), np.arange(6), 3, 0)
     assert (sorted(folds[:3]), folds[3]) == ([0, 1, 2], -1)
     assert folds[4] != folds[5]
 
@@ -83,12 +80,10 @@ def test_interval_is_near_the_paired_t_interval():
     assert held.summary()["gain_interval"] == pytest.approx(list(expected), abs=0.2)
 
 
-@pytest.mark.parametrize(
-    "path", sorted((Path(__file__).parents[1] / "examples").glob("*.py")), ids=str
-)
-def test_examples_learn(path, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["own_loop.py", "own_module.py"])
+def test_examples_learn(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert runpy.run_path(str(path))["error"] < 20
+    assert runpy.run_path(str(Path(__file__).parents[1] / "examples" / name))["error"] < 20
 
 
 def test_importing_gsjax_stays_light():

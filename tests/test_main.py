@@ -13,7 +13,7 @@ from gsjax.data.named import load_named
 from gsjax.engine import loop
 from gsjax.engine.checkpoints import Checkpoints
 from gsjax.settings import Settings
-from gsjax.training import run
+from gsjax.training import watching
 from gsjax.training.classifier import load_classifier
 from gsjax.training.metrics import read_metrics
 
@@ -157,11 +157,11 @@ def test_mistakes_get_one_line_and_write_nothing(train, refusal, tmp_path, confi
 @pytest.mark.parametrize("process", [0, 1])
 def test_a_long_run_says_once_how_long_it_will_take(monkeypatch, process):
     said, seconds = [], itertools.count()
-    monkeypatch.setattr(run, "time", SimpleNamespace(time=lambda: next(seconds)))
-    monkeypatch.setattr(run, "say", said.append)
-    monkeypatch.setattr(run.jax, "process_index", lambda: process)
+    monkeypatch.setattr(watching, "time", SimpleNamespace(time=lambda: next(seconds)))
+    monkeypatch.setattr(watching, "say", said.append)
+    monkeypatch.setattr(watching.jax, "process_index", lambda: process)
     calls = (loop.Progress(step, None, None, None) for step in range(390, 430))
-    assert len(list(run._watch(calls, Settings(), 389, "Training"))) == 40
+    assert len(list(watching.watch(calls, Settings(), 389, "Training"))) == 40
     assert said == ["Training will take about 10 more minutes."]
 
 

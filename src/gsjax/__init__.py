@@ -1,5 +1,6 @@
 """Semi-supervised learning in JAX: GSCNN and Manifold Transduction."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from gsjax.errors import UserError as UserError
@@ -26,12 +27,18 @@ from gsjax.ops.triplets import triplet_mask as triplet_mask
 
 if TYPE_CHECKING:
     from gsjax.estimator import SemiSupervisedClassifier as SemiSupervisedClassifier
+    from gsjax.model_selection import LabeledKFold as LabeledKFold
+    from gsjax.model_selection import held_out_predict as held_out_predict
+
+_LAZY = {
+    "SemiSupervisedClassifier": "gsjax.estimator",
+    "LabeledKFold": "gsjax.model_selection",
+    "held_out_predict": "gsjax.model_selection",
+}
 
 
 def __getattr__(name: str) -> Any:
-    """Imports the estimator, and scikit-learn with it, only when it is asked for."""
-    if name != "SemiSupervisedClassifier":
+    """Imports what needs scikit-learn only when it is asked for."""
+    if name not in _LAZY:
         raise AttributeError(f"module 'gsjax' has no attribute {name!r}")
-    from gsjax.estimator import SemiSupervisedClassifier
-
-    return SemiSupervisedClassifier
+    return getattr(importlib.import_module(_LAZY[name]), name)

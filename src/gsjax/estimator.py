@@ -1,10 +1,10 @@
 """The trainer behind scikit-learn's conventions."""
 
-import dataclasses
-from typing import Any, Self
+import numbers
+from collections.abc import Mapping, Sequence
+from typing import Any, NoReturn, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import (
@@ -15,26 +15,42 @@ from sklearn.utils.validation import (
 )
 
 from gsjax import config
-from gsjax.data.columns import encode_columns, plan_columns
-from gsjax.data.dataset import Dataset, Rows, as_rows
-from gsjax.data.labels import encode_labels
-from gsjax.data.sources import choose_recipe
-from gsjax.engine import loop
-from gsjax.engine.inference import Outputs, infer
-from gsjax.training.experiment import set_up
-from gsjax.training.holdout import calibrate, hold_out
+from gsjax.data.dataset import Dataset
+from gsjax.data.items import Items, check_layout, from_array
+from gsjax.data.labels import as_label_array, encode_labels, match_labels
+from gsjax.errors import UserError
+from gsjax.learners.base import Own
+from gsjax.methods import Method
+from gsjax.models.inference import Outputs
+from gsjax.recipes import Values
+from gsjax.training import format1
+from gsjax.training.fit import fit
+from gsjax.training.job import make_job
+from gsjax.training.opening import choose_values
+from gsjax.training.preparation import Preparation
+from gsjax.training.scoring import predict_rows
+from gsjax.training.unused import check_overrides
+
+_AS_CUSTOM_CONFIG: Values = {"recipe": "auto", "holdout.folds": 3}
+_FOR_FILES = ("data.path", "data.name", "data.labels")
 
 
 class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     """A classifier that also learns from the rows whose label is -1.
 
-    ``X`` may be an array of vectors or images, a SciPy sparse matrix, or a DataFrame, whose
-    categorical columns, gaps and identifiers are handled as in a table file. It needs no scaling.
+    ``X`` may be an array of vectors or images, a SciPy sparse matrix, or a data frame of pandas or
+    polars, whose columns are read as those of a table file are. It needs no scaling.
+
+    ``set_params``, and so ``GridSearchCV``, takes any config field, as ``graph__k`` or ``graph.k``.
 
     Args:
         variant: One of ``gsjax.recipes.VARIANTS``.
         steps: The number of updates; by default the recipe's.
         backbone: A pretrained encoder for images, such as ``"facebook/dinov2-small"``.
+        columns: What columns of a data frame are, such as ``{"zip": "category"}``.
+        unlabeled: The labels that mean unlabelled, in place of the usual ones.
+        method: Your own ``gsjax.methods.Method``.
+        model: Your own Flax module.
         overrides: Any other config fields by dotted name, such as ``{"holdout.folds": 0}``.
         random_state: The seed.
 
@@ -42,6 +58,7 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
         classes_: The class labels, sorted.
         transduction_: A label for each row given to ``fit``; given labels stay.
         holdout_: The error on labels that were held out in turn, or ``None``.
+        description_: What each column became, in sentences.
         settings_: The config that was used.
     """
 
@@ -51,6 +68,10 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
         *,
         steps: int | None = None,
         backbone: str | None = None,
+        columns: Mapping[str, str] | None = None,
+        unlabeled: Sequence[Any] | None = None,
+        method: Any = None,
+        model: Any = None,
         overrides: dict[str, Any] | None = None,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
@@ -58,8 +79,29 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
         self.variant = variant
         self.steps = steps
         self.backbone = backbone
+        self.columns = columns
+        self.unlabeled = unlabeled
+        self.method = method
+        self.model = model
         self.overrides = overrides
         self.random_state = random_state
+
+    def set_params(self, **params: Any) -> Self:
+        """Sets parameters. A config field among them goes into ``overrides``."""
+        own, fields = {}, {}
+        for name, value in params.items():
+            field = name.removeprefix("overrides__").replace("__", ".")
+            if name not in self.get_params(deep=False) and (
+                "." in field or field in config.DEFAULTS
+            ):
+                fields[field] = value
+            else:
+                own[name] = value
+        super().set_params(**own)
+        if fields:
+            config.typed(fields)  # A mistyped name is an error now, and not in every fit.
+            self.overrides = (self.overrides or {}) | fields
+        return self
 
     def fit(self, X: Any, y: Any, graph: Any = None) -> Self:
         """Trains on ``X``. In ``y``, -1, ``None``, NaN and the empty string mean unlabelled.
@@ -68,35 +110,60 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
         """
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None")
-        is_table = isinstance(X, pd.DataFrame)
-        self._plan = plan_columns(X, "X") if is_table else None
-        self._names: Any = X.columns if is_table else None
-        x = self._inputs(X, reset=True)
-        labels = y.to_numpy() if isinstance(y, pd.Series) else y
-        labels = column_or_1d(np.asarray(labels), warn=True)
-        check_consistent_length(x, labels)
-        classes, codes = encode_labels(labels)
+        overrides = self._overrides()
+        data = config.data_section(overrides)
+        self._headers = _headers(X)
+        items = self._items(X, reset=True)
+        if not data.image_shape:
+            check_layout(items)
+        values = column_or_1d(as_label_array(y), warn=True)
+        check_consistent_length(items.values, values)
+        labels = encode_labels(values, data.unlabeled)
+        reader = {"kind": "table" if items.kind == "table" else "array"}
+        dataset = Dataset(items, labels.y, labels.names, reader=reader)
 
-        seed = check_random_state(self.random_state).randint(2**31)
-        chosen = {"train.steps": self.steps, "model.backbone": self.backbone}
-        changes = {"variant": self.variant, "seed": seed, "holdout.folds": 3}
-        changes |= {k: v for k, v in chosen.items() if v is not None} | (self.overrides or {})
-        shape = config.resolve(changes).data.image_shape
-        self.settings_ = config.resolve(changes, {} if self.backbone else choose_recipe(x, shape))
+        given = _AS_CUSTOM_CONFIG | {"variant": self.variant}
+        chosen = choose_values(items, given | overrides, may_download=False)
+        settings = config.resolve(given, chosen, overrides)
+        own = Own(self.model, None if isinstance(self.method, str) else self.method, graph)
+        check_overrides(settings, dataset, own)
+        fitted = fit(Preparation(make_job(dataset, settings), settings, own))
 
-        experiment = set_up(
-            Dataset(x, codes, tuple(map(str, classes))), self.settings_, graph=graph
-        )
-        variables = loop.fit(experiment.learner, experiment.data, self.settings_)
-        rows = np.arange(len(codes))
-        features, logits = infer(experiment.learner.model, variables, experiment.pool.x, rows)
-        held = hold_out(experiment)
-        trained = dataclasses.replace(experiment.untrained, variables=variables)
-        self._classifier = calibrate(trained, logits[codes < 0], held)
-        self.classes_, self._width = classes, features.shape[1]
-        self.transduction_ = classes[np.where(codes < 0, logits.argmax(1), codes)]
-        self.holdout_ = held and held.summary()
+        places, unlabeled = labels.y.copy(), np.flatnonzero(labels.y < 0)
+        places[unlabeled] = predict_rows(fitted, unlabeled)
+        self._classifier, self._marks = fitted.classifier, sorted(labels.marks)
+        self._width = fitted.outputs(np.arange(1)).features.shape[1]
+        self.classes_, self.transduction_ = labels.classes, labels.classes[places]
+        self.holdout_ = fitted.held.summary() if fitted.held else None
+        self.settings_ = settings
         return self
+
+    def _overrides(self) -> Values:
+        """The config fields that the parameters set."""
+        seed = self.random_state
+        if not isinstance(seed, numbers.Integral):
+            seed = check_random_state(seed).randint(2**31)
+        values: Values = {"seed": int(seed), "train.steps": self.steps}
+        values["model.backbone"] = self.backbone
+        if isinstance(self.method, str):
+            values["method"] = self.method
+        if self.columns:
+            values["data.columns"] = tuple(f"{k}={kind}" for k, kind in self.columns.items())
+        if self.unlabeled is not None:
+            marks = np.ravel(np.array(self.unlabeled, object))
+            values["data.unlabeled"] = ("", *map(str, marks))
+        values = {name: value for name, value in values.items() if value is not None}
+        values |= self.overrides or {}
+        for name in _FOR_FILES:
+            if values.get(name):
+                raise UserError(f"{name} has no effect, since the estimator takes X and y")
+        return values
+
+    @property
+    def description_(self) -> list[str]:
+        """What each column became, in sentences."""
+        check_is_fitted(self)
+        return self._classifier.describe()
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """``(n, c)`` probabilities, in the order of ``classes_``."""
@@ -119,22 +186,50 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the rows that have a label."""
-        classes, codes = encode_labels(np.ravel(y))
-        known = codes >= 0
+        predicted = self._outputs(X).logits.argmax(1)
+        truth = match_labels(as_label_array(y).ravel(), self.classes_.tolist(), self._marks)
+        known = truth >= 0
+        if not known.any():
+            raise UserError("no row has a label to score; split with gsjax.LabeledKFold")
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
-        return float(np.average(self.predict(X)[known] == classes[codes[known]], weights=weights))
+        return float(np.average(predicted[known] == truth[known], weights=weights))
 
     def _outputs(self, X: Any) -> Outputs:
         check_is_fitted(self)
-        return self._classifier.outputs(self._inputs(X, reset=False))
+        return self._classifier.outputs(self._items(X, reset=False))
 
-    def _inputs(self, X: Any, reset: bool) -> Rows:
-        if self._plan is None:
+    def _items(self, X: Any, reset: bool) -> Items:
+        if self._headers is None:
             x = validate_data(self, X, reset=reset, accept_sparse="csr", allow_nd=True)
-            return as_rows(x, "X")
-        validate_data(self, X, reset=reset, skip_check_array=True)
-        frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X, columns=self._names)
-        return encode_columns(frame, self._plan, "X")
+            return from_array(x, "X")
+        from gsjax.data.tables.table import from_frame
+
+        if reset or _headers(X) is None:
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        if _headers(X) is None:
+            import pandas as pd
+
+            X = pd.DataFrame(X, columns=self._headers)
+        table = from_frame(X, "X")
+        if not reset and self.columns:  # Set after the fit, they declare how new rows are written.
+            declared = {str(name): kind for name, kind in self.columns.items() if table.has(name)}
+            table = table.declaring(declared)
+        return Items("table", table)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A method is usually a closure, which cannot be pickled. A fitted model needs none."""
+        state = dict(super().__getstate__())
+        if hasattr(self, "classes_") and isinstance(self.method, Method):
+            state["method"] = Method(_left_behind, _left_behind)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Opens a pickle of any released format."""
+        super().__setstate__(state if "unlabeled" in state else format1.pickled_estimator(state))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        """Whether a fit has succeeded."""
+        return hasattr(self, "classes_")
 
     def __sklearn_tags__(self) -> Tags:
         """Declares sparse and image input, and float32 features."""
@@ -142,3 +237,13 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
         tags.input_tags.sparse = tags.input_tags.three_d_array = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+
+def _left_behind(*_: Any) -> NoReturn:
+    raise UserError("a pickle does not hold your method; give it again with set_params(method=...)")
+
+
+def _headers(X: Any) -> list[str] | None:
+    """The names of a data frame's columns; ``None`` for anything else."""
+    names = getattr(X, "column_names", getattr(X, "columns", None))
+    return None if names is None else [str(name) for name in names]

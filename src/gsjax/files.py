@@ -9,10 +9,8 @@ from typing import Any
 
 from gsjax.errors import UserError
 
-FORMAT = 1
+FORMAT = 2
 """The version of run folders and saved models."""
-
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 
 
 def data_dir() -> Path:
@@ -53,22 +51,18 @@ def replacing(path: Path) -> Iterator[Path]:
         move_whole(partial, path)
 
 
-def write_json(path: Path, value: Any) -> None:
-    """Writes ``value`` whole, or not at all."""
-    with replacing(path) as partial:
-        partial.write_text(json.dumps(value, indent=2, allow_nan=False) + "\n")
-
-
 def read_json(path: Path) -> Any:
-    """Reads what ``write_json`` wrote."""
+    """Reads a JSON file, and names it if it is damaged."""
     try:
         return json.loads(path.read_text())
     except ValueError as error:
         raise UserError(f"{path} is damaged: {error}") from error
 
 
-def check_format(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
+def check_format(stored: dict[str, Any], folder: Path | str) -> dict[str, Any]:
     """Returns ``stored``, unless it is in a format that this version cannot read."""
-    if stored.get("format") != FORMAT:
-        raise UserError(f"{folder} has format {stored.get('format')}; this gsjax reads {FORMAT}")
+    if stored.get("format") not in range(1, FORMAT + 1):
+        raise UserError(
+            f"{folder} has format {stored.get('format')}; this gsjax reads 1 to {FORMAT}"
+        )
     return stored

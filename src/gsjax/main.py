@@ -17,6 +17,8 @@ from gsjax.errors import LOGGER, Stopped, UserError, say
 from gsjax.recipes import VARIANTS
 from gsjax.reporting.summary import describe
 
+_CLASSES_SHOWN = 12
+
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
@@ -75,25 +77,28 @@ def main(arguments: Sequence[str] | None = None) -> None:
     started = time.time()
     flags, rest = _parser().parse_known_args(arguments)
     with _leaving_at_once(flags.num_processes > 1), cli.command():
-        changes = config.read_config(flags.config) | config.parse_overrides(rest)
-        config.resolve(changes)  # A mistake shows before the slow imports.
+        overrides = config.parse_overrides(rest)
+        changes = config.read_config(flags.config, overrides.pop("variant", None))
+        config.typed(changes | overrides)  # A mistake shows before the slow imports.
         cli.tune_process()
         if flags.num_processes > 1:
             _join_processes(flags)
 
-        from gsjax.data.sources import open_data
-
-        dataset, settings = open_data(changes)
-        network = settings.model.backbone and f" on the pretrained {settings.model.backbone}"
-        say(f"Recipe: {settings.recipe}, {settings.variant}; {settings.model.name}{network}.")
-        for name, reason in dataset.reader.get("left_out", {}).items():
-            say(f"Left out column {name!r}: {reason}.")
-        names = dataset.classes
-        say(f"{len(names)} classes: {', '.join(names[:12])}{', …' * (len(names) > 12)}")
-
+        from gsjax.training.opening import open_data
         from gsjax.training.run import run
+        from gsjax.training.unused import check_overrides
 
-        results = run(dataset, settings, flags.workdir, request=changes, started=started)
+        dataset, settings = open_data(changes, overrides)
+        check_overrides(settings, dataset)
+        network: str = settings.model.name
+        if settings.model.backbone:
+            network += f" on the pretrained {settings.model.backbone}"
+        say(f"Recipe: {settings.recipe}, {settings.variant}; {network}.")
+        names = ", ".join(dataset.classes[:_CLASSES_SHOWN])
+        if len(dataset.classes) > _CLASSES_SHOWN:
+            names += ", …"
+        say(f"{len(dataset.classes)} classes: {names}")
+        results = run(dataset, settings, flags.workdir, started=started)
         if not flags.process_id:
             print(*describe(results), sep="\n")
 

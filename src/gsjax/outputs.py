@@ -7,12 +7,14 @@ that tell are kept in the cache folder, so none lies among the user's files.
 import contextlib
 import hashlib
 import itertools
+import json
 import os
 import shutil
 import stat
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from gsjax.errors import UserError, say
 from gsjax.files import cache_dir, move_whole, staging
@@ -113,3 +115,9 @@ def _put_in_place(staged: Path, path: Path) -> None:
 def _copy_through(staged: Path, path: Path) -> None:
     with staged.open("rb") as source, path.open("wb") as target:
         shutil.copyfileobj(source, target)
+
+
+def write_json(path: Path, value: Any) -> None:
+    """Writes ``value`` whole, or not at all."""
+    with writing(path) as staged:
+        staged.write_text(json.dumps(value, indent=2, allow_nan=False) + "\n")

@@ -5,16 +5,49 @@ python -m gsjax.predict --workdir=runs/b --input=new_photos/ --output=labels.csv
 
 import argparse
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from gsjax import cli
+import numpy as np
+
+from gsjax import cli, config
 from gsjax.errors import UserError, say
 
+if TYPE_CHECKING:
+    from gsjax.data.items import Items
+    from gsjax.training.classifier import Classifier
 
-def predict(workdir: Path, source: Path, output: Path, features: Path | None = None) -> int:
+
+def _pieces(source: Path, classifier: "Classifier", columns: Sequence[str]) -> Iterator["Items"]:
+    """New items, read as the training data was."""
+    from gsjax.data import sources
+    from gsjax.data.paths import table_suffix
+    from gsjax.features.table import TableStep, parse_declarations
+
+    if not source.exists():
+        raise UserError(f"{source} does not exist")
+    if step := classifier.find_step(TableStep):
+        return sources.stream_table(source, step.headers(), parse_declarations(columns))
+    if columns:
+        raise UserError("--columns is for tables, and this model reads none")
+    if source.suffix.lower() in (".npz", ".npy"):
+        return sources.stream_arrays(source)
+    if classifier.reader["kind"] != "images":
+        raise UserError(f"this model reads .npy or .npz arrays, and {source} is not that")
+    if table_suffix(source):
+        raise UserError(f"this model reads image files, and {source} is not that")
+    return sources.stream_images(source, classifier.reader)
+
+
+def predict(
+    workdir: Path,
+    source: Path,
+    output: Path,
+    features: Path | None = None,
+    columns: Sequence[str] = (),
+) -> int:
     """Writes the CSV of predictions, and any features, piece by piece. Returns the row count."""
-    from gsjax.data.sources import stream_inputs
     from gsjax.training.classifier import load_classifier
     from gsjax.training.predictions import check_outputs, features_npy, predictions_csv
 
@@ -23,13 +56,12 @@ def predict(workdir: Path, source: Path, output: Path, features: Path | None = N
     with contextlib.ExitStack() as stack:
         write = stack.enter_context(predictions_csv(output, classifier.classes))
         keep = stack.enter_context(features_npy(features)) if features else None
-        for ids, x in stream_inputs(source, classifier.reader):
-            if len(ids):
-                outputs = classifier.outputs(x)
-                write(ids, classifier.probabilities(outputs.logits))
-                count += len(ids)
-                if keep:
-                    keep(outputs.features)
+        for items, outputs in classifier.stream(_pieces(source, classifier, columns)):
+            ids = count + np.arange(len(items)) if items.ids is None else items.ids
+            write(ids, classifier.probabilities(outputs.logits))
+            count += len(items)
+            if keep:
+                keep(outputs.features)
         if not count:
             raise UserError(f"{source} holds nothing that can be labelled")
     return count
@@ -46,11 +78,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument(
         "--features", type=Path, help="an .npy file for features, in the same order"
     )
+    parser.add_argument(
+        "--columns",
+        type=config.parse_list,
+        default=(),
+        help="how columns of this table are written, as in price=decimal_comma,joined=day_first",
+    )
     flags = parser.parse_args(arguments)
     with cli.command():
         cli.tune_process()
-        paths = (flags.workdir, flags.input, flags.output, flags.features)
-        count = predict(*(path and path.expanduser() for path in paths))
+        features = flags.features.expanduser() if flags.features else None
+        workdir, source, output = (
+            p.expanduser() for p in (flags.workdir, flags.input, flags.output)
+        )
+        count = predict(workdir, source, output, features, flags.columns)
         say(f"Labelled {count:,} items in {flags.output}.")
 
 

@@ -31,6 +31,8 @@ _IMAGES: Values = _COMMON | {
 }
 
 _VECTORS: Values = _COMMON | {
+    "data.copies": "merge",
+    "data.sample": True,
     "model.name": "mlp",
     "model.activation": "tanh",
     "train.steps": 500,
@@ -77,7 +79,12 @@ _KINDS: dict[str, Values] = {
         "augment.mild": 0.35,
     },
     "tables": _VECTORS
-    | {"data.scaling": "columns", "data.components": 512, "votes.warm_start": 0.5},
+    | {
+        "data.noise_columns": "drop",
+        "data.scaling": "auto",
+        "data.components": 512,
+        "votes.warm_start": 0.5,
+    },
     "embeddings": _VECTORS
     | {
         "data.scaling": "rows",

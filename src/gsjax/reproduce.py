@@ -12,8 +12,8 @@ from typing import Any
 
 from gsjax import cli, config
 from gsjax.errors import UserError, say
-from gsjax.files import read_json, write_json
-from gsjax.outputs import writing
+from gsjax.files import read_json
+from gsjax.outputs import write_json, writing
 from gsjax.published import TABLES, Cell
 from gsjax.recipes import Values
 from gsjax.reporting.comparison import Measured, markdown, write_csv
@@ -24,36 +24,48 @@ def _settings(cell: Cell, split: int, overrides: Values) -> Settings:
     changes = config.read_config(f"configs/{cell.config}") | cell.changes | {"seed": split}
     if changes.get("data.split", -1) >= 0:
         changes["data.split"] = split
-    return config.resolve(changes | overrides)
+    return config.resolve(changes, overrides=overrides)
 
 
-@functools.lru_cache(maxsize=3)
-def _load(name: str) -> tuple[Any, str]:
+@functools.lru_cache(maxsize=4)
+def _load(name: str) -> Any:
     from gsjax.data.named import load_named
 
-    dataset = load_named(name)
-    return dataset, dataset.fingerprint()
+    return load_named(name)
 
 
 def _measure(settings: Settings, workdir: Path) -> dict[str, Any]:
     """One run's errors. They are kept under the run's name, so every table can use them."""
-    from gsjax.engine import loop
-    from gsjax.training import folder
-    from gsjax.training.experiment import set_up
+    from gsjax.training import folder, identity
+    from gsjax.training.fit import fit
+    from gsjax.training.job import make_job
     from gsjax.training.metrics import read_metrics
+    from gsjax.training.preparation import Preparation
     from gsjax.training.run import run
+    from gsjax.training.scoring import Scoring
 
-    dataset, digest = _load(settings.data.name)
-    path = workdir / folder.default_folder(settings, digest).name
-    if dataset.x.ndim == 4:
+    dataset = _load(settings.data.name)
+    request = identity.as_json(config.asked(settings))
+    asked = identity.Identity(settings, request, identity.fingerprint(dataset, settings), "")
+    if dataset.items.kind == "images":
+        path = folder.default_folder(asked, dataset, workdir)
         errors = run(dataset, settings, path)
         return errors | {"target_error": read_metrics(path)[-1].get("target_error")}
     # A run on the small sets takes less time than a run folder takes to write.
-    path = path.with_name(f"{path.name}.json")
+    path = workdir / f"{asked.folder_name()}.json"
     if not path.exists():
-        experiment = set_up(dataset, settings)
-        write_json(path, experiment.errors(loop.fit(experiment.learner, experiment.data, settings)))
+        preparation = Preparation(make_job(dataset, settings), settings)
+        write_json(path, Scoring(dataset, preparation).errors(fit(preparation)))
     return read_json(path)
+
+
+def _check_overrides(runs: Sequence[Settings]) -> None:
+    """Refuses an override that none of the runs can use."""
+    from gsjax.training.unused import check_overrides, unused_overrides
+
+    idle = [set(unused_overrides(s, _load(s.data.name))) for s in runs]
+    if set.intersection(*idle):
+        check_overrides(runs[0], _load(runs[0].data.name))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -86,21 +98,25 @@ def main(arguments: Sequence[str] | None = None) -> None:
             raise UserError(f"--rows, --columns and --splits leave nothing of {flags.table} to run")
         cli.tune_process()
         flags.workdir.mkdir(parents=True, exist_ok=True)
+        runs = {
+            cell[:2]: [_settings(cell, split, overrides) for split in range(flags.splits)]
+            for cell in cells
+        }
+        names, missing = dict.fromkeys(splits[0].data.name for splits in runs.values()), []
+        for name in names:
+            try:
+                _load(name)
+            except UserError as error:
+                missing.append(name)
+                say(f"Leaving out {name}: {error}")
+        cells = [cell for cell in cells if runs[cell[:2]][0].data.name not in missing]
+        if not cells:
+            raise UserError(f"none of the data sets is at hand: {', '.join(missing)}")
+        _check_overrides([runs[cell[:2]][0] for cell in cells])
         measured: Measured = {}
-        problems = {}
         for cell in cells:
-            runs = [_settings(cell, split, overrides) for split in range(flags.splits)]
-            if (name := runs[0].data.name) not in problems:
-                try:
-                    _load(name)
-                except UserError as error:
-                    problems[name] = str(error)
-                    say(f"Leaving out {name}: {error}")
-                    continue
-                measured[cell[:2]] = [_measure(s, flags.workdir)[cell.metric] for s in runs]
-                say(f"{cell.row}, {cell.column}: done after {time.time() - started:.0f} s.")
-        if not measured:
-            raise UserError(f"none of the data sets is at hand: {', '.join(problems)}")
+            measured[cell[:2]] = [_measure(s, flags.workdir)[cell.metric] for s in runs[cell[:2]]]
+            say(f"{cell.row}, {cell.column}: done after {time.time() - started:.0f} s.")
 
         changed = ", ".join(f"{name}={value}" for name, value in overrides.items())
         text = markdown(

@@ -5,8 +5,8 @@ below are neutral; `gsjax.recipes` holds the values that the variants use. Amoun
 course of training are shares of `train.steps`, so that one field trades time for accuracy.
 """
 
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
@@ -14,6 +14,13 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Network = Literal["fast_cnn", "small_resnet", "resnet", "paper_cnn", "lenet", "mlp", "linear"]
+
+
+class Layer(NamedTuple):
+    """Values by dotted name, and their origin: `recipe`, `data`, `file` or `override`."""
+
+    origin: str
+    values: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,12 @@ class Data:
     """Your own folder, table or array file. It takes the place of `name`."""
     label_column: str = "label"
     """The column of a table that holds the labels."""
+    labels: str = ""
+    """A table with the columns `id` and `label`, which labels the items of any source."""
+    unlabeled: tuple[str, ...] = ()
+    """The labels that mean unlabelled, as in `NA,-1`. With `empty`, every other is a class."""
+    columns: tuple[str, ...] = ()
+    """What columns of a table are, as in `zip=category,joined=day_first`."""
     num_labeled: NonNegativeInt = 0
     """Keeps this many labels, the same number of each class, and hides the rest. 0 keeps all."""
     labeled_indices: tuple[NonNegativeInt, ...] = ()
@@ -46,8 +59,14 @@ class Data:
     """Reads flat rows as images of this height, width and channel count."""
     image_size: NonNegativeInt = 0
     """The side that image files, or a backbone's inputs, are resized to. 0 chooses it."""
-    scaling: Literal["none", "columns", "rows"] = "none"
-    """Gives vectors' columns one spread, or their rows one length. Sparse input takes `rows`."""
+    copies: Literal["keep", "merge"] = "keep"
+    """`merge` counts equal items once, and keeps them in one held-out fold."""
+    noise_columns: Literal["keep", "drop"] = "keep"
+    """`drop` leaves out columns that are unrelated to all others and to the labels."""
+    sample: bool = False
+    """Trains on a sample of the vectors if there are more than the run's steps would draw."""
+    scaling: Literal["none", "columns", "rows", "auto"] = "none"
+    """Gives vectors' columns one spread, or their rows one length, as `auto` does for words."""
     components: NonNegativeInt = 0
     """With scaling, projects wider vectors on this many principal components. 0 keeps all."""
 
@@ -285,3 +304,5 @@ class Settings:
     balance: Balance = Balance()
     prior: Prior = Prior()
     holdout: Holdout = Holdout()
+    layers: tuple[Layer, ...] = field(default=(), compare=False, repr=False)
+    """No field of a config: where `gsjax.config.resolve` took the values from."""

@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 
-from gsjax.data.arrays import from_arrays, load_arrays, load_mat
+from gsjax.data.arrays import from_arrays, load_mat, read_parts
 from gsjax.data.dataset import Dataset
 from gsjax.errors import UserError, say
 from gsjax.files import data_dir
@@ -18,7 +18,7 @@ def load_named(name: str) -> Dataset:
     """Reads ``$GSJAX_DATA_DIR/NAME.npz``, preparing it from TFDS first if it is absent."""
     path = data_dir() / f"{name.replace('/', '_')}.npz"
     if path.exists():
-        return load_arrays(path)
+        return from_arrays(read_parts(path), str(path))
     if name == "digits":
         return _digits()
     if name in _MAT_FILES:
@@ -37,7 +37,7 @@ def load_named(name: str) -> Dataset:
     if done.returncode:
         cause = (done.stdout.strip() or done.stderr.strip() or "no reason given").splitlines()[-1]
         raise UserError(f"TFDS could not prepare {name!r} ({cause}); try again, {advice}")
-    return load_arrays(path)
+    return from_arrays(read_parts(path), str(path))
 
 
 def _digits() -> Dataset:

@@ -29,7 +29,8 @@ def make_split(dataset: Dataset, data: settings.Data, seed: int) -> Split:
     """Draws the split that a config's ``data`` section describes."""
     y, num_classes = dataset.y, len(dataset.classes)
     rng = np.random.default_rng(seed)
-    known = rng.permutation(np.flatnonzero(y >= 0))
+    aside = np.zeros(0, int) if dataset.validation is None else dataset.validation
+    known = rng.permutation(np.setdiff1d(np.flatnonzero(y >= 0), aside))
     if not len(known):
         raise UserError("no training row has a label; label a few of each class")
     chosen = _choose_labeled(dataset, data, known)
@@ -38,7 +39,7 @@ def make_split(dataset: Dataset, data: settings.Data, seed: int) -> Split:
         raise UserError(
             f"data.num_validation={data.num_validation}, but only {len(spare)} labels are to spare"
         )
-    validation = np.sort(spare[len(spare) - data.num_validation :])
+    validation = np.union1d(spare[len(spare) - data.num_validation :], aside)
     labeled = np.setdiff1d(known if chosen is None else chosen, validation)
     labels = y[labeled].astype(np.int32)
     if len(set(labels)) < 2:
@@ -58,6 +59,8 @@ def make_split(dataset: Dataset, data: settings.Data, seed: int) -> Split:
 
 def _choose_labeled(dataset: Dataset, data: settings.Data, known: np.ndarray) -> np.ndarray | None:
     """The rows that keep their labels, or ``None`` for all; ``known`` is in random order."""
+    if dataset.shown is not None:
+        return dataset.shown
     if data.labeled_indices:
         rows = np.array(data.labeled_indices)
         if len(missing := np.setdiff1d(rows, known)):

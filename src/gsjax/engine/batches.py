@@ -5,9 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gsjax.data.dataset import Rows, take
-from gsjax.data.warm_start import Guess
+from gsjax.data.items import Rows, take
 from gsjax.settings import Settings
+
+
+class Guess(NamedTuple):
+    """``(n, c)`` probabilities, and whether they keep their vote for the whole run."""
+
+    probabilities: np.ndarray
+    lasting: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,6 +28,7 @@ class TrainingSet:
         prior: ``(c,)`` class shares.
         graph: SciPy CSR weights among the rows of ``x``, with an edge in every row.
         guess: The warm start.
+        mirrored: Another form of each row of ``x``, which half of the draws take.
     """
 
     x: Rows
@@ -31,6 +38,7 @@ class TrainingSet:
     prior: np.ndarray
     graph: Any = None
     guess: Guess | None = None
+    mirrored: np.ndarray | None = None
 
 
 class Batch(NamedTuple):
@@ -42,6 +50,7 @@ class Batch(NamedTuple):
     unlabeled: Any  # (u, ...)
     neighbors: Any  # (u, k, ...)
     guesses: Any  # (u, c)
+    rows: Any  # (u,)
 
 
 class Sampler:
@@ -67,7 +76,12 @@ class Sampler:
         neighbors = self._follow_edges(rows, chance) if self._neighbors else chance.astype(int)
 
         def inputs(rows: np.ndarray) -> np.ndarray:
-            return take(data.x, rows.ravel()).reshape(*rows.shape, *data.x.shape[1:])
+            x = take(data.x, rows.ravel()).reshape(*rows.shape, *data.x.shape[1:])
+            if data.mirrored is not None:
+                # Each row takes its two forms in turn, whichever process draws it.
+                flipped = (rows.T + np.array(steps)).T % 2 == 1
+                x[flipped] = data.mirrored[rows[flipped]]
+            return x
 
         batch = Batch(
             labeled=inputs(data.labeled.take(slots, mode="clip")),
@@ -76,6 +90,7 @@ class Sampler:
             unlabeled=inputs(rows),
             neighbors=inputs(neighbors),
             guesses=self._guesses(steps, rows),
+            rows=rows.astype(np.int32),
         )
         return batch, pool
 
@@ -84,8 +99,8 @@ class Sampler:
         if guess is None or not self._warm_start:
             return np.zeros((*rows.shape, len(self._data.prior)), np.float32)
         done = np.array(steps)[:, None, None] / (self._warm_start * self._train.steps)
-        say = 1 if guess.lasting else np.maximum(1 - done, 0)
-        return (say * guess.probabilities[rows]).astype(np.float32)
+        share = 1 if guess.lasting else np.maximum(1 - done, 0)
+        return (share * guess.probabilities[rows]).astype(np.float32)
 
     def _draw(self, step: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         rng = np.random.default_rng([self._seed, step])

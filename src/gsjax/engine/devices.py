@@ -9,7 +9,7 @@ import numpy as np
 from jax import lax
 
 from gsjax.engine.batches import Batch
-from gsjax.engine.step import Learner, TrainState
+from gsjax.engine.step import Trainer, TrainState
 from gsjax.errors import UserError
 from gsjax.methods import Info
 from gsjax.models import AXIS
@@ -36,23 +36,23 @@ def shard(batches: Batch) -> Batch:
 
 
 @functools.lru_cache(maxsize=16)
-def compile_steps(learner: Learner) -> Callable[[TrainState, Batch], tuple[TrainState, Info]]:
+def compile_steps(trainer: Trainer) -> Callable[[TrainState, Batch], tuple[TrainState, Info]]:
     """A function that makes a step for each batch from ``shard``, donating the state."""
 
     def steps(state: TrainState, batches: Batch) -> tuple[TrainState, Info]:
         if len(batches.labels) > 1:
-            return lax.scan(learner.step, state, batches)
+            return lax.scan(trainer.step, state, batches)
         # Convolutions inside a loop are several times slower on a CPU.
-        state, info = learner.step(state, jax.tree.map(lambda x: x[0], batches))
+        state, info = trainer.step(state, jax.tree.map(lambda x: x[0], batches))
         return state, jax.tree.map(lambda x: x[None], info)
 
     return jax.pmap(steps, AXIS, in_axes=(None, 0), out_axes=None, donate_argnums=0)
 
 
 @functools.lru_cache(maxsize=16)
-def compile_init(learner: Learner) -> Callable[..., TrainState]:
-    """``learner.init``, compiled."""
-    return jax.jit(learner.init, static_argnames="num_labeled")
+def compile_init(trainer: Trainer) -> Callable[..., TrainState]:
+    """``trainer.init``, compiled."""
+    return jax.jit(trainer.init, static_argnames=("num_labeled", "num_rows"))
 
 
 def to_host(tree: Any) -> Any:

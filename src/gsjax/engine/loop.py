@@ -11,10 +11,10 @@ import flax.linen as nn
 import jax
 import numpy as np
 
-from gsjax.data.dataset import take
+from gsjax.data.items import take
 from gsjax.engine import devices
 from gsjax.engine.batches import Batch, Sampler, TrainingSet
-from gsjax.engine.step import Learner, TrainState
+from gsjax.engine.step import Trainer, TrainState
 from gsjax.errors import UserError
 from gsjax.methods import Info, Method, build_method
 from gsjax.models import build_model
@@ -45,30 +45,31 @@ def _shared_method(settings: Settings) -> Method:
     return build_method(settings)
 
 
-def build_learner(
+def build_trainer(
     s: Settings, num_classes: int, model: nn.Module | None = None, method: Method | None = None
-) -> Learner:
-    """The learner of a config. Configs that differ only on the host get equal learners."""
+) -> Trainer:
+    """The trainer of a config. Configs that differ only on the host get equal trainers."""
     on_device = ("method", "loss", "completion", "triplet", "votes", "balance")
     method = method or _shared_method(Settings(**{name: getattr(s, name) for name in on_device}))
-    return Learner(model or build_model(s.model, num_classes), method, s.optimizer, s.augment)
+    return Trainer(model or build_model(s.model, num_classes), method, s.optimizer, s.augment)
 
 
-def initial_state(learner: Learner, data: TrainingSet, settings: Settings) -> TrainState:
+def initial_state(trainer: Trainer, data: TrainingSet, settings: Settings) -> TrainState:
     """The state before the first step, on the host."""
     devices.check_batch(settings.train.unlabeled_batch)
-    state = devices.compile_init(learner)(
+    state = devices.compile_init(trainer)(
         np.uint32(settings.seed),
         np.int32(settings.train.steps),
         take(data.x, slice(1)),
         data.prior.astype(np.float32),
         num_labeled=len(data.labels),
+        num_rows=data.x.shape[0] if trainer.method.needs.rows else 0,
     )
     return devices.to_host(state)
 
 
 def train(
-    learner: Learner, state: TrainState, data: TrainingSet, settings: Settings
+    trainer: Trainer, state: TrainState, data: TrainingSet, settings: Settings
 ) -> Iterator[Progress]:
     """Trains from ``state`` to the end of the run, yielding after each call of the step."""
     plan = settings.train
@@ -85,7 +86,7 @@ def train(
         batches, rows = sampler.batches(steps, jax.process_index(), jax.process_count())
         return devices.shard(batches), rows
 
-    call = devices.compile_steps(learner)
+    call = devices.compile_steps(trainer)
     starts = range(int(state.step), plan.steps, stride)
     state = devices.replicate(state)
     running: collections.deque[Any] = collections.deque()
@@ -118,13 +119,14 @@ def check_finite(state: TrainState) -> None:
 
 
 def fit(
-    learner: Learner,
+    trainer: Trainer,
+    state: TrainState,
     data: TrainingSet,
     settings: Settings,
     watch: Callable[[Iterator[Progress]], Iterator[Progress]] = iter,
-) -> dict[str, Any]:
-    """Trains in memory, passing the progress through ``watch``, and returns the Flax variables."""
-    calls = watch(train(learner, initial_state(learner, data, settings), data, settings))
+) -> TrainState:
+    """Trains in memory, passing the progress through ``watch``, and returns the last state."""
+    calls = watch(train(trainer, state, data, settings))
     state = devices.to_host(collections.deque(calls, maxlen=1).pop().state)
     check_finite(state)
-    return state.variables
+    return state

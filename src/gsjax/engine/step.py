@@ -1,6 +1,7 @@
 """The train step: one pure function of one device's part of a batch."""
 
 import dataclasses
+import functools
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -12,8 +13,9 @@ from jax import Array, lax
 from gsjax import settings
 from gsjax.engine import optimizers
 from gsjax.engine.batches import Batch
-from gsjax.methods import Info, Method, Outputs, Task, Views
+from gsjax.methods import Info, Method, Networks, Outputs, Task, Views
 from gsjax.models import AXIS
+from gsjax.models.inference import as_inputs
 from gsjax.ops import collectives
 from gsjax.ops.augment import augment_image, augment_vector
 
@@ -39,13 +41,8 @@ class TrainState(NamedTuple):
         return {"params": self.averaged, "batch_stats": self.batch_stats}
 
 
-def as_inputs(x: Array) -> Array:
-    """What a network reads: floats, with bytes scaled to the range from 0 to 1."""
-    return x.astype(jnp.float32) / 255 if x.dtype == jnp.uint8 else x.astype(jnp.float32)
-
-
 @dataclasses.dataclass(frozen=True)
-class Learner:
+class Trainer:
     """A network, a method and an optimiser, composed into pure functions."""
 
     model: nn.Module
@@ -53,8 +50,20 @@ class Learner:
     optimizer: settings.Optimizer = settings.Optimizer()
     augment: settings.Augment = settings.Augment()
 
+    @property
+    def averaging(self) -> float:
+        """The share of the run that the teacher's weights are averaged over."""
+        asked = self.method.needs.teacher
+        return self.optimizer.averaging if asked is None else asked
+
     def init(
-        self, seed: Array, total_steps: Array, example: Array, prior: Array, num_labeled: int
+        self,
+        seed: Array,
+        total_steps: Array,
+        example: Array,
+        prior: Array,
+        num_labeled: int,
+        num_rows: int,
     ) -> TrainState:
         """The state before the first step; ``example`` is a batch of one input."""
         key = jax.random.key(seed)
@@ -68,7 +77,7 @@ class Learner:
             averaged=params,
             batch_stats=variables.get("batch_stats", {}),
             optimizer=optimizers.direction(self.optimizer).init(params),
-            method=self.method.init(Task(num_labeled, features.shape[1], prior)),
+            method=self.method.init(Task(num_labeled, features.shape[1], prior, num_rows)),
         )
 
     def gradients(self, state: TrainState, batch: Batch) -> tuple[Any, TrainState, Info]:
@@ -80,10 +89,10 @@ class Learner:
         mask = jnp.pad(batch.labels >= 0, (0, len(x) - num_labeled), constant_values=True)
         key = jax.random.fold_in(jax.random.key(state.seed), state.step)
 
-        def forward(params: Any, x: Array) -> tuple[Outputs, Any]:
+        def forward(params: Any, x: Array, mask: Array) -> tuple[Outputs, Any]:
             outputs, changed = self.model.apply(
                 {"params": params, "batch_stats": state.batch_stats},
-                *(x, True, mask[: len(x)]),
+                *(x, True, mask),
                 mutable=["batch_stats"],
                 rngs={"dropout": jax.random.fold_in(key, ~lax.axis_index(AXIS))},
             )
@@ -92,12 +101,22 @@ class Learner:
         def part(outputs: Outputs, start: int, stop: int) -> Outputs:
             return Outputs(outputs.features[start:stop], outputs.logits[start:stop])
 
+        def further(params: Any, x: Array) -> Outputs:
+            return forward(params, x, jnp.ones(len(x), bool))[0]
+
+        def row_keys(number: int) -> Array:
+            # The rows' own augmentation folds in places, which never come near this value.
+            base = jax.random.fold_in(jax.random.fold_in(key, 1 << 31), number)
+            return _keys(base, collectives.positions(num_unlabeled, AXIS))
+
         def loss_fn(params: Any) -> tuple[Array, tuple[Any, Any, Info]]:
-            outputs, batch_stats = forward(params, self._augmented(key, x[:rows], num_labeled))
+            augmented = self._augmented(_keys(key, _places(num_labeled, num_unlabeled)), x[:rows])
+            outputs, batch_stats = forward(params, augmented, mask[:rows])
             clean = lax.stop_gradient(outputs)
-            if k or self.optimizer.averaging or self.augment != settings.Augment():
+            would_differ = self.averaging or self.augment != settings.Augment()
+            if k or (self.method.needs.clean and would_differ):
                 # The stored statistics come from this pass: those of augmented rows misfit at test.
-                clean, batch_stats = forward(state.averaged, x)
+                clean, batch_stats = forward(state.averaged, x, mask)
             views = Views(
                 labeled=part(outputs, 0, num_labeled),
                 unlabeled=part(outputs, num_labeled, rows),
@@ -108,6 +127,15 @@ class Learner:
                 labels=batch.labels,
                 slots=batch.slots,
                 progress=state.step / state.total_steps,
+                rows=batch.rows,
+                networks=Networks(
+                    labeled=x[:num_labeled],
+                    unlabeled=x[num_labeled:rows],
+                    student=functools.partial(further, params),
+                    teacher=functools.partial(further, state.averaged),
+                    keys=row_keys,
+                    augment=self._augmented,
+                ),
             )
             loss, (method, info) = self.method.loss(state.method, views, AXIS)
             # Averaging both the loss and the gradients is right under pmap and under shard_map.
@@ -128,30 +156,29 @@ class Learner:
         direction, optimizer = rule.update(gradients, state.optimizer, state.params)
         rate = optimizers.learning_rate(self.optimizer, (state.step + 0.5) / state.total_steps)
         params = averaged = optax.tree.add_scale(state.params, -rate, direction)
-        if self.optimizer.averaging:
-            span = jnp.minimum(self.optimizer.averaging * state.total_steps, state.step / 10)
+        if self.averaging:
+            span = jnp.minimum(self.averaging * state.total_steps, state.step / 10)
             averaged = optax.incremental_update(params, state.averaged, 1 / (1 + span))
         return state._replace(
             step=state.step + 1, params=params, averaged=averaged, optimizer=optimizer
         ), info
 
-    def _augmented(self, key: Array, x: Array, num_labeled: int) -> Array:
+    def _augmented(self, keys: Array, x: Array) -> Array:
         if self.augment == settings.Augment():
             return x
-        # A row's key follows from its place in the global batch, whatever the device count.
-        places = jnp.concatenate(
-            [
-                2 * collectives.positions(num_labeled, AXIS),
-                2 * collectives.positions(len(x) - num_labeled, AXIS) + 1,
-            ]
-        )
         amounts = dataclasses.asdict(self.augment)
         for_vectors = {name: amounts.pop(name) for name in ("noise", "dropout")}
+        if x.ndim == 4:
+            return jax.vmap(lambda key, image: augment_image(key, image, **amounts))(keys, x)
+        return jax.vmap(lambda key, row: augment_vector(key, row, **for_vectors))(keys, x)
 
-        def change(place: Array, row: Array) -> Array:
-            row_key = jax.random.fold_in(key, place)
-            if row.ndim == 3:
-                return augment_image(row_key, row, **amounts)
-            return augment_vector(row_key, row, **for_vectors)
 
-        return jax.vmap(change)(places, x)
+def _places(num_labeled: int, num_unlabeled: int) -> Array:
+    """A number for each row that follows from its place in the global batch alone."""
+    labeled = 2 * collectives.positions(num_labeled, AXIS)
+    unlabeled = 2 * collectives.positions(num_unlabeled, AXIS) + 1
+    return jnp.concatenate([labeled, unlabeled])
+
+
+def _keys(key: Array, places: Array) -> Array:
+    return jax.vmap(jax.random.fold_in, (None, 0))(key, places)

@@ -2,6 +2,8 @@
 
 from gsjax.methods.base import Info as Info
 from gsjax.methods.base import Method as Method
+from gsjax.methods.base import Needs as Needs
+from gsjax.methods.base import Networks as Networks
 from gsjax.methods.base import Outputs as Outputs
 from gsjax.methods.base import Task as Task
 from gsjax.methods.base import Views as Views

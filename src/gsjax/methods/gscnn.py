@@ -9,7 +9,15 @@ from jax import Array, lax
 from gsjax import settings
 from gsjax.methods.base import Info, Method, Task, Views
 from gsjax.methods.supervised import ramp, supervised
-from gsjax.methods.targets import Memory, init_memory, make_targets
+from gsjax.methods.targets import (
+    Memory,
+    balance_stages,
+    bank_vote,
+    init_memory,
+    make_targets,
+    threshold,
+    warm_start,
+)
 from gsjax.ops import collectives, linalg
 from gsjax.ops.completion import complete_labels
 from gsjax.ops.logistic import select_label_weight
@@ -54,6 +62,7 @@ def gscnn(
     The completed labels also get the supervised loss, with weight ``loss.unlabeled_weight``.
     """
     labeled = supervised(loss)
+    stages = [bank_vote(votes), warm_start, *balance_stages(balance), threshold(loss.threshold)]
 
     def embed(features: Array) -> Array:
         return linalg.unit_rows(features) if completion.normalize else features
@@ -100,9 +109,7 @@ def gscnn(
     ) -> tuple[Array, tuple[GSCNNState, Info]]:
         value, (centers, info) = labeled.loss(state.centers, views, axis_name)
         probabilities, anchors = complete(state.anchors, views, axis_name)
-        targets, memory = make_targets(
-            state.memory, probabilities, views, axis_name, loss, votes, balance
-        )
+        targets, memory = make_targets(stages, state.memory, probabilities, views, axis_name, loss)
         completed = jnp.where(targets.accepted, targets.labels, -1)
         labels = jnp.concatenate([views.labels, completed])
         triplets, active = triplet_loss_and_count(

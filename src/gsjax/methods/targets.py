@@ -1,5 +1,6 @@
 """From a method's class probabilities to the labels that it trains on."""
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -46,55 +47,126 @@ def init_memory(task: Task, votes: settings.Votes, balance: settings.Balance) ->
     )
 
 
+class Proposal(NamedTuple):
+    """Targets in the making."""
+
+    probabilities: Array  # (u, c)
+    accepted: Array  # (u,)
+    penalty: Array  # ∇bal's term of the loss
+    memory: Memory
+
+
+Stage = Callable[[Proposal, Views, str | None], Proposal]
+"""One thing that is done to targets. A method lists the stages that it wants."""
+
+
+def bank_vote(votes: settings.Votes) -> Stage:
+    """The nearest of the recent rows, in the learned features, have a share of each vote."""
+
+    def stage(proposal: Proposal, views: Views, axis_name: str | None) -> Proposal:
+        memory, size = proposal.memory, votes.bank
+        if not size:
+            return proposal
+        features = linalg.unit_rows(views.clean_unlabeled.features)
+        around = bank_votes(features, memory.bank, memory.bank_probabilities, min(votes.k, size))
+        new_features, new_votes = collectives.gather((features, proposal.probabilities), axis_name)
+        memory = memory._replace(
+            bank=jnp.concatenate([new_features, memory.bank])[:size],
+            bank_probabilities=jnp.concatenate([new_votes, memory.bank_probabilities])[:size],
+        )
+        # An empty slot votes for nothing, and its say returns to the row itself.
+        own = 1 - votes.weight * around.sum(1, keepdims=True)
+        probabilities = own * proposal.probabilities + votes.weight * around
+        return proposal._replace(probabilities=probabilities, memory=memory)
+
+    return stage
+
+
+def warm_start(proposal: Proposal, views: Views, axis_name: str | None) -> Proposal:
+    """The first guess takes its share of each vote."""
+    rest = jnp.maximum(1 - views.guesses.sum(1, keepdims=True), 0)
+    return proposal._replace(probabilities=rest * proposal.probabilities + views.guesses)
+
+
+def threshold(least: float) -> Stage:
+    """Rejects the rows whose likeliest class has less than this probability."""
+
+    def stage(proposal: Proposal, views: Views, axis_name: str | None) -> Proposal:
+        is_sure = proposal.probabilities.max(1) >= least
+        return proposal._replace(accepted=proposal.accepted & is_sure)
+
+    return stage
+
+
+def soft_balance(balance: settings.Balance) -> Stage:
+    """Scales each class by its prior over its recent share, ever less as the run goes on."""
+
+    def stage(proposal: Proposal, views: Views, axis_name: str | None) -> Proposal:
+        memory = proposal.memory
+        probabilities, shares = balancing.soft_balance(
+            proposal.probabilities,
+            memory.shares,
+            memory.prior,
+            strength=balance.strength * (1 - views.progress),
+            axis_name=axis_name,
+        )
+        return proposal._replace(probabilities=probabilities, memory=memory._replace(shares=shares))
+
+    return stage
+
+
+def ignore_balance(balance: settings.Balance) -> Stage:
+    """The slides' ignore-bal: rejects the rows of classes that have had their share."""
+
+    def stage(proposal: Proposal, views: Views, axis_name: str | None) -> Proposal:
+        memory = proposal.memory
+        is_short, recent = balancing.ignore_balance(
+            proposal.probabilities.argmax(1), memory.recent, memory.prior, axis_name=axis_name
+        )
+        accepted = proposal.accepted & is_short
+        return proposal._replace(accepted=accepted, memory=memory._replace(recent=recent))
+
+    return stage
+
+
+def gradient_balance(balance: settings.Balance) -> Stage:
+    """The slides' ∇bal: a penalty on the gap between the mean output and the prior."""
+
+    def stage(proposal: Proposal, views: Views, axis_name: str | None) -> Proposal:
+        memory, logits = proposal.memory, views.unlabeled.logits
+        rate = min(1, collectives.total(len(logits), axis_name) / len(memory.recent))
+        gap, mean = balancing.gradient_balance(
+            logits, memory.mean, memory.prior, rate=rate, axis_name=axis_name
+        )
+        return proposal._replace(penalty=balance.strength * gap, memory=memory._replace(mean=mean))
+
+    return stage
+
+
+def balance_stages(balance: settings.Balance) -> list[Stage]:
+    """The stage that a config's ``balance`` section names, if it names one."""
+    makers = {"soft": soft_balance, "ignore": ignore_balance, "gradient": gradient_balance}
+    return [makers[balance.name](balance)] if balance.name in makers else []
+
+
 def make_targets(
+    stages: Sequence[Stage],
     memory: Memory,
     probabilities: Array,
     views: Views,
     axis_name: str | None,
     loss: settings.Loss,
-    votes: settings.Votes,
-    balance: settings.Balance,
 ) -> tuple[Targets, Memory]:
-    """Lets neighbours vote on ``(u, c)`` probabilities, balances them, and keeps the sure ones."""
-    if votes.bank:
-        features = linalg.unit_rows(views.clean_unlabeled.features)
-        k = min(votes.k, votes.bank)
-        around = bank_votes(features, memory.bank, memory.bank_probabilities, k)
-        new = collectives.gather((features, probabilities), axis_name)
-        memory = memory._replace(
-            bank=jnp.concatenate([new[0], memory.bank])[: votes.bank],
-            bank_probabilities=jnp.concatenate([new[1], memory.bank_probabilities])[: votes.bank],
-        )
-        # An empty slot votes for nothing, and its say returns to the row itself.
-        own = 1 - votes.weight * around.sum(1, keepdims=True)
-        probabilities = own * probabilities + votes.weight * around
-    rest = jnp.maximum(1 - views.guesses.sum(1, keepdims=True), 0)
-    probabilities = rest * probabilities + views.guesses
-
-    if balance.name == "soft":
-        strength = balance.strength * (1 - views.progress)
-        probabilities, shares = balancing.soft_balance(
-            probabilities, memory.shares, memory.prior, strength=strength, axis_name=axis_name
-        )
-        memory = memory._replace(shares=shares)
-    labels, accepted = probabilities.argmax(1), probabilities.max(1) >= loss.threshold
-    penalty = jnp.zeros(())
-    if balance.name == "ignore":
-        short, recent = balancing.ignore_balance(
-            labels, memory.recent, memory.prior, axis_name=axis_name
-        )
-        accepted, memory = accepted & short, memory._replace(recent=recent)
-    if balance.name == "gradient":
-        rate = min(1, collectives.total(len(labels), axis_name) / len(memory.recent))
-        gap, mean = balancing.gradient_balance(
-            views.unlabeled.logits, memory.mean, memory.prior, rate=rate, axis_name=axis_name
-        )
-        penalty, memory = balance.strength * gap, memory._replace(mean=mean)
+    """Passes ``(u, c)`` probabilities through ``stages``, and gives the loss against the result."""
+    proposal = Proposal(probabilities, jnp.ones(len(probabilities), bool), jnp.zeros(()), memory)
+    for stage in stages:
+        proposal = stage(proposal, views, axis_name)
     value = transduction_loss(
         views.unlabeled.logits,
-        probabilities[:, None],
-        weights=accepted,
+        proposal.probabilities[:, None],
+        weights=proposal.accepted,
         loss=row_loss(loss),
         axis_name=axis_name,
     )
-    return Targets(labels, accepted, value, penalty), memory
+    labels = proposal.probabilities.argmax(1)
+    return Targets(labels, proposal.accepted, value, proposal.penalty), proposal.memory

@@ -9,7 +9,15 @@ from jax import Array
 from gsjax import settings
 from gsjax.methods.base import Info, Method, Task, Views
 from gsjax.methods.supervised import ramp, supervised
-from gsjax.methods.targets import Memory, init_memory, make_targets
+from gsjax.methods.targets import (
+    Memory,
+    balance_stages,
+    bank_vote,
+    init_memory,
+    make_targets,
+    threshold,
+    warm_start,
+)
 
 
 class TransductionState(NamedTuple):
@@ -29,6 +37,7 @@ def transduction(
     Without neighbours this is TNN, and with a threshold and augmentation besides, FixMatch.
     """
     labeled = supervised(loss)
+    stages = [bank_vote(votes), warm_start, *balance_stages(balance), threshold(loss.threshold)]
 
     def init(task: Task) -> TransductionState:
         return TransductionState(labeled.init(task), init_memory(task, votes, balance))
@@ -43,9 +52,7 @@ def transduction(
             probabilities = jax.nn.softmax(voters.sum(1))
         else:
             probabilities = jax.nn.softmax(voters).mean(1)
-        targets, memory = make_targets(
-            state.memory, probabilities, views, axis_name, loss, votes, balance
-        )
+        targets, memory = make_targets(stages, state.memory, probabilities, views, axis_name, loss)
         unlabeled = targets.loss
         value += ramp(loss, views.progress) * (loss.unlabeled_weight * unlabeled + targets.penalty)
         info = Info(targets.labels, targets.accepted, info.metrics | {"unlabeled_loss": unlabeled})

@@ -8,14 +8,19 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from gsjax.engine.step import as_inputs
+from gsjax.data.items import Items
+from gsjax.features.backbone import Encode
+from gsjax.models.inference import as_inputs
 from gsjax.training.classifier import Classifier
 
 
 def grad_cam(classifier: Classifier, images: np.ndarray, labels: np.ndarray) -> np.ndarray | None:
     """``(n, h, w)`` maps from 0 to 1 for byte images, or ``None`` if the network has no map."""
-    encoder = classifier.encoder()
-    model, variables, x = classifier.network, classifier.variables, as_inputs(jnp.asarray(images))
+    network, weights, step = classifier.network, classifier.variables, classifier.find_step(Encode)
+    if network is None or weights is None:
+        return None
+    encoder = step.encoder() if step else None
+    model, variables, x = network, weights, as_inputs(jnp.asarray(images))
     if encoder:
         model, variables, x = encoder.model, encoder.variables, encoder.prepare(x)
     marked = jax.eval_shape(lambda: model.apply(variables, x, mutable=["perturbations"])[1])
@@ -24,9 +29,11 @@ def grad_cam(classifier: Classifier, images: np.ndarray, labels: np.ndarray) -> 
 
     def evidence(shift: Any, variables: Any, x: Array) -> tuple[Array, Array]:
         outputs, seen = model.apply(variables | shift, x, mutable=["intermediates"])
-        if encoder:
-            features = classifier.feature_scaler.vectors(outputs)
-            outputs = classifier.network.apply(classifier.variables, features)
+        if step:
+            features = Items("vectors", outputs)
+            for later in classifier.steps[classifier.steps.index(step) + 1 :]:
+                features = later(features)
+            outputs = network.apply(weights, features.values)
         # Against the mean logit, since a softmax ignores what all classes share.
         logits = outputs[1] - outputs[1].mean(1, keepdims=True)
         return logits[jnp.arange(len(labels)), labels].sum(), seen["intermediates"]["map"][0]

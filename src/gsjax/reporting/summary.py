@@ -6,11 +6,17 @@ from typing import Any
 def describe(results: dict[str, Any]) -> list[str]:
     """Sentences for the contents of ``results.json``."""
     lines = [f"{results['steps']:,} steps in {results['seconds']:.0f} s."]
-    marks = " (with the oracle prior)" * results["oracle"]
-    marks += f" (pretrained: {results['pretrained']})" if results["pretrained"] else ""
+    marks = " (with the oracle prior)" if results["oracle"] else ""
+    if results["pretrained"]:
+        marks += f" (pretrained: {results['pretrained']})"
     for name, title in (("val_error", "Validation"), ("test_error", "Test")):
         if results[name] is not None:
             lines.append(f"{title} error: {results[name]:.2f}%{marks}")
+    if copies := results.get("test_copies"):
+        lines.append(
+            f"{copies:,} of the items scored are copies of training items, so new items will "
+            "tend to have a higher error."
+        )
     if held := results["holdout"]:
         lines.append(
             f"Error on {held['labels']} given labels, each held out in turn: {held['error']:.1f}%. "

@@ -1,92 +1,189 @@
 """A trained model, with all that it needs to label new inputs."""
 
 import dataclasses
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import flax.linen as nn
 import numpy as np
-from flax.traverse_util import flatten_dict, unflatten_dict
-from pydantic import TypeAdapter
-from scipy.special import softmax
+from scipy.special import log_softmax, logsumexp, softmax
 
-from gsjax import settings
 from gsjax.data.arrays import read_numpy
-from gsjax.data.dataset import Rows
-from gsjax.data.scaling import Scaler
-from gsjax.engine.inference import Outputs, infer
+from gsjax.data.items import Items, Rows, dense
 from gsjax.errors import UserError
-from gsjax.files import FORMAT, check_format, read_json, replacing, write_json
-from gsjax.models import build_model
-from gsjax.training.backbone import Backbone, load_backbone
+from gsjax.features import ENCODERS, TRANSFORMS
+from gsjax.features.base import Step, stream
+from gsjax.files import FORMAT, check_format, read_json
+from gsjax.learners import LEARNERS
+from gsjax.learners.base import Learner
+from gsjax.learners.network import Network
+from gsjax.models.inference import Outputs
+from gsjax.outputs import write_json, writing
+from gsjax.stored import find_type, save_part, saved_fields
+from gsjax.training import format1
+
+_SomeStep = TypeVar("_SomeStep", bound=Step)
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Classifier:
-    """Inputs pass through ``scaler``, then any backbone and ``feature_scaler``, then the network.
+    """Inputs pass through the steps, then the learners, whose weighted mean is then calibrated.
 
     Attributes:
-        network: The Flax module.
-        variables: Its weights and statistics.
-        model: The config section that describes it, or ``None`` for a user's own module.
+        steps: What was fitted to turn items into features.
+        learners: What was fitted to turn features into probabilities.
+        weights: The learners' shares of the answer.
         classes: The class names.
         input_shape: The shape of one input.
         reader: How files become inputs; see ``Dataset.reader``.
-        scaler: Fitted to the training inputs.
-        backbone: ``Backbone.describe()``, or ``None``.
-        feature_scaler: Fitted to the backbone's features.
         temperature: Divides the logits.
         calibrated: Whether the temperature was fitted to held-out labels.
     """
 
-    network: nn.Module
-    variables: dict[str, Any]
-    model: settings.Model | None
+    steps: tuple[Step, ...]
+    learners: tuple[Learner, ...]
+    weights: tuple[float, ...]
     classes: tuple[str, ...]
     input_shape: tuple[int, ...]
     reader: dict[str, Any]
-    scaler: Scaler
-    backbone: dict[str, Any] | None = None
-    feature_scaler: Scaler = Scaler()
     temperature: float = 1.0
     calibrated: bool = False
 
-    def encoder(self) -> Backbone | None:
-        """The backbone that this model was trained on."""
-        if self.backbone is None:
-            return None
-        backbone = load_backbone(self.backbone["name"], self.backbone["size"])
-        if backbone.digest != self.backbone["digest"]:
-            raise UserError(f"the weights of {backbone.name} are not those this model trained on")
-        return backbone
+    @property
+    def network(self) -> nn.Module | None:
+        """The Flax module, if a network is among the learners."""
+        return self._network.module if self._network else None
 
-    def outputs(self, x: Rows) -> Outputs:
-        """Features and logits for inputs like the training data."""
-        if x.shape[1:] != self.input_shape:
-            raise UserError(f"the model takes rows of shape {self.input_shape}, not {x.shape[1:]}")
-        x = self.scaler(x)
-        if encoder := self.encoder():
-            x = self.feature_scaler(encoder(x))
-        return infer(self.network, self.variables, x)
+    @property
+    def variables(self) -> dict[str, Any] | None:
+        """Its weights and statistics."""
+        return self._network.variables if self._network else None
+
+    @property
+    def _network(self) -> Network | None:
+        return next((learner for learner in self.learners if isinstance(learner, Network)), None)
+
+    def find_step(self, kind: type[_SomeStep]) -> _SomeStep | None:
+        """The step of this type, if there is one."""
+        return next((step for step in self.steps if isinstance(step, kind)), None)
+
+    def describe(self) -> list[str]:
+        """What the steps decided, in sentences."""
+        return [line for step in self.steps for line in step.describe()]
+
+    def outputs(self, x: Any) -> Outputs:
+        """Features and logits for inputs like the training data: an array, or a data frame."""
+        items = x if isinstance(x, Items) else self._as_items(x)
+        return Outputs.join([outputs for _, outputs in self.stream([items])])
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         """``(n, c)`` class probabilities for the logits of ``outputs``."""
         return softmax(logits.astype(np.float64) / self.temperature, 1)
 
+    def stream(self, pieces: Iterable[Items]) -> Iterator[tuple[Items, Outputs]]:
+        """For the pieces of one source, pieces of features with their outputs."""
+        for features in stream(self.steps, map(self._checked, pieces)):
+            yield features, self._learnt(features.values)
 
-_PLAIN = ("classes", "input_shape", "reader", "backbone", "temperature", "calibrated")
-_SCALERS = ("scaler", "feature_scaler")
+    def outputs_after(self, done: int, items: Items) -> Outputs:
+        """``outputs`` for items that have already passed the first ``done`` steps."""
+        pieces = stream(self.steps[done:], [items])
+        return Outputs.join([self._learnt(features.values) for features in pieces])
+
+    def _as_items(self, x: Any) -> Items:
+        if self.reader["kind"] == "table":
+            from gsjax.data.tables.table import from_frame
+
+            return Items("table", from_frame(x, "x"))
+        return Items("vectors" if len(self.input_shape) == 1 else "images", x)
+
+    def _checked(self, items: Items) -> Items:
+        if items.kind != "table" and items.shape != self.input_shape:
+            raise UserError(f"the model takes rows of shape {self.input_shape}, not {items.shape}")
+        return items
+
+    def _learnt(self, x: Rows) -> Outputs:
+        """The network's features, or without one its inputs, and the learners' joint logits."""
+        features, each = None, []
+        for learner in self.learners:
+            if isinstance(learner, Network):
+                features, logits = learner.outputs(x)
+                each.append(logits)
+            else:
+                each.append(learner.logits(x))
+        features = np.asarray(dense(x), np.float32) if features is None else features
+        if len(each) == 1:
+            return Outputs(features, each[0])
+        weights = np.array(self.weights, np.float32)[:, None, None]
+        return Outputs(features, logsumexp(log_softmax(np.stack(each), 2), 0, weights))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds what the files do, and a user's own module."""
+        about, arrays = _save(self)
+        is_own = self._network and self._network.model is None
+        return {"about": about, "arrays": arrays, "module": self.network if is_own else None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Opens a pickle of any released format."""
+        if "about" not in state:
+            state = format1.pickled_classifier(state)
+        check_format(state["about"], "this pickle")
+        self.__dict__.update(_load(state["about"], state["arrays"], state["module"]).__dict__)
+
+
+def _prefix(learner: str) -> str:
+    """What the names of a learner's arrays start with. A network's start with ``variables/``."""
+    return "" if learner == Network.name else f"learners/{learner}/"
+
+
+def _save(classifier: Classifier) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    arrays: dict[str, np.ndarray] = {}
+    about = {
+        "format": FORMAT,
+        "classes": classifier.classes,
+        "input_shape": classifier.input_shape,
+        "reader": classifier.reader,
+        "steps": [save_part(s, f"steps/{i}/", arrays) for i, s in enumerate(classifier.steps)],
+        "learners": [save_part(one, _prefix(one.name), arrays) for one in classifier.learners],
+        "weights": classifier.weights,
+        "temperature": classifier.temperature,
+        "calibrated": classifier.calibrated,
+    }
+    return about, arrays
+
+
+def _load(about: dict[str, Any], arrays: dict[str, np.ndarray], module: Any) -> Classifier:
+    if about["format"] == 1:
+        about, arrays = format1.saved_model(about, arrays)
+    step_types: list[type[Step]] = [*ENCODERS, *TRANSFORMS, format1.Columns]
+    steps, learners = [], []
+    for place, plain in enumerate(about["steps"]):
+        saved = saved_fields(plain, f"steps/{place}/", arrays)
+        steps.append(find_type(plain["type"], step_types).load(saved))
+    for plain in about["learners"]:
+        saved = saved_fields(plain, _prefix(plain["type"]), arrays)
+        if plain["type"] == Network.name:
+            saved |= {"module": module, "num_classes": len(about["classes"])}
+        learners.append(find_type(plain["type"], LEARNERS).load(saved))
+    return Classifier(
+        tuple(steps),
+        tuple(learners),
+        tuple(about["weights"]),
+        tuple(about["classes"]),
+        tuple(about["input_shape"]),
+        about["reader"],
+        about["temperature"],
+        about["calibrated"],
+    )
 
 
 def save_classifier(classifier: Classifier, folder: Path) -> None:
     """Writes ``model.npz`` and ``model.json``."""
-    tree = {name: getattr(classifier, name)._asdict() for name in _SCALERS}
-    arrays = flatten_dict(tree | {"variables": classifier.variables}, sep="/")
-    with replacing(folder / "model.npz") as partial:
-        np.savez(partial, **{name: a for name, a in arrays.items() if a is not None})
-    model = classifier.model and dataclasses.asdict(classifier.model)
-    plain = {name: getattr(classifier, name) for name in _PLAIN}
-    write_json(folder / "model.json", {"format": FORMAT, "model": model} | plain)
+    about, arrays = _save(classifier)
+    with writing(folder / "model.npz") as partial:
+        np.savez(partial, allow_pickle=False, **arrays)
+    write_json(folder / "model.json", about)
 
 
 def load_classifier(folder: str | Path, network: nn.Module | None = None) -> Classifier:
@@ -94,15 +191,11 @@ def load_classifier(folder: str | Path, network: nn.Module | None = None) -> Cla
     folder = Path(folder)
     if not (folder / "model.json").is_file():
         raise UserError(f"{folder} holds no model; it is not the folder of a finished run")
-    stored = check_format(read_json(folder / "model.json"), folder)
-    model = stored["model"] and TypeAdapter(settings.Model).validate_python(stored["model"])
-    if not (model or network):
+    try:
+        about, arrays = read_json(folder / "model.json"), read_numpy(folder / "model.npz")
+    except (UserError, FileNotFoundError) as error:
         raise UserError(
-            f"{folder} was trained with its own Flax module; pass it to load_classifier"
-        )
-    tree = unflatten_dict(read_numpy(folder / "model.npz"), sep="/")
-    fields = {name: stored[name] for name in _PLAIN}
-    fields |= {name: tuple(stored[name]) for name in ("classes", "input_shape")}
-    fields |= {name: Scaler(**tree.get(name, {})) for name in _SCALERS}
-    network = network or build_model(model, len(stored["classes"]))
-    return Classifier(network, {"batch_stats": {}} | tree["variables"], model, **fields)
+            f"the model in {folder} is damaged ({error}); run the training command again, which "
+            "rebuilds it"
+        ) from error
+    return _load(check_format(about, folder), arrays, network)

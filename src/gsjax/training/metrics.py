@@ -8,9 +8,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from gsjax.engine.inference import error_percent
 from gsjax.files import replacing
 from gsjax.methods import Info
+from gsjax.training.scoring import error_percent
 
 Record = dict[str, Any]
 

@@ -3,12 +3,12 @@
 import contextlib
 import csv
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from gsjax.data.formulas import as_cell
 from gsjax.errors import UserError
 from gsjax.outputs import check_output, writing
 
@@ -18,13 +18,6 @@ _OTHER_FORMATS = (
     *(".json", ".jsonl", ".ndjson", ".parquet", ".feather", ".arrow", ".npy", ".npz", ".pkl"),
     *(".h5", ".db", ".sqlite", ".gz", ".bz2", ".xz", ".zst", ".zip"),
 )
-_FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r])")
-
-
-def as_cell(value: object) -> str:
-    """Text that a spreadsheet shows, and never runs."""
-    text = str(value)
-    return "'" + text if _FORMULA.match(text) else text
 
 
 @contextlib.contextmanager

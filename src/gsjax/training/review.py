@@ -1,19 +1,22 @@
 """Picks out what the report shows, so that it can be drawn without the training data."""
 
+import dataclasses
 from pathlib import Path
 
 import numpy as np
 from scipy.special import softmax
 
-from gsjax.engine.inference import Outputs, infer
+from gsjax.data.dataset import Dataset
+from gsjax.features.pixels import Pixels
+from gsjax.models.inference import Outputs
 from gsjax.outputs import writing
-from gsjax.training.classifier import Classifier
-from gsjax.training.experiment import Experiment
-from gsjax.training.holdout import HeldOut
+from gsjax.training.fit import Fitted
 
 _LISTED = 24
 _MAPPED = 1500
 _EXPLAINED = 20
+
+Arrays = dict[str, np.ndarray]
 
 
 def worth_labeling(features: np.ndarray, probabilities: np.ndarray, count: int) -> np.ndarray:
@@ -29,63 +32,86 @@ def worth_labeling(features: np.ndarray, probabilities: np.ndarray, count: int) 
     return candidates[sorted(chosen)] if len(candidates) else candidates
 
 
-def save_review(
-    path: Path,
-    experiment: Experiment,
-    classifier: Classifier,
-    unlabeled: Outputs,
-    tested: np.ndarray,
-    held: HeldOut | None,
-) -> None:
-    """Writes ``review.npz``; it takes the unlabelled rows' outputs and the test set's logits."""
-    dataset, split, classes = experiment.dataset, experiment.split, len(classifier.classes)
-    labeled = infer(classifier.network, classifier.variables, experiment.pool.x, split.labeled)
-    probabilities = classifier.probabilities(unlabeled.logits)
-    predicted = probabilities.argmax(1)
-    arrays: dict[str, np.ndarray] = {
-        "predicted_counts": np.bincount(predicted, minlength=classes),
-        "labeled_counts": np.bincount(split.labels, minlength=classes),
-    }
+@dataclasses.dataclass(frozen=True)
+class Review:
+    """Makes the arrays of ``review.npz``.
 
-    def add_items(name: str, rows: np.ndarray, **columns: np.ndarray) -> None:
-        columns["ids"] = (rows if dataset.ids is None else dataset.ids[rows]).astype(str)
-        if classifier.scaler.bounds is not None and len(rows):
-            columns["images"] = classifier.scaler(dataset.x[rows])
-        arrays.update({f"{name}/{column}": values for column, values in columns.items()})
+    Attributes:
+        fitted: The model and its job.
+        dataset: The data, with any hidden labels.
+        rows: The unlabelled rows, or a sample of them.
+        outputs: The model's outputs on those.
+    """
 
-    if dataset.y_test is not None:
-        scored = "test", dataset.y_test, tested.argmax(1)
-    elif held is None or dataset.y[split.unlabeled].max(initial=-1) >= 0:
-        scored = "hidden", dataset.y[split.unlabeled], predicted
-    else:
-        scored = "held-out", held.labels, held.logits.argmax(1)
-    source, truth, guess = scored
-    pairs = (truth.astype(int) * classes + guess)[truth >= 0]
-    arrays["confusion"] = np.bincount(pairs, minlength=classes**2).reshape(classes, classes)
-    arrays["confusion_source"] = np.array(source)
+    fitted: Fitted
+    dataset: Dataset
+    rows: np.ndarray
+    outputs: Outputs
 
-    rng = np.random.default_rng(0)
-    given, other = (rng.permutation(len(rows)) for rows in (split.labeled, split.unlabeled))
-    given, other = given[: _MAPPED // 5], other[:_MAPPED]
-    arrays["map/features"] = np.concatenate([unlabeled.features[other], labeled.features[given]])
-    arrays["map/labels"] = np.concatenate([predicted[other], split.labels[given]])
-    arrays["map/given"] = np.arange(len(other) + len(given)) >= len(other)
+    def save(self, path: Path, predicted: np.ndarray, tested: np.ndarray | None) -> None:
+        """Writes the file, given the classes of all unlabelled rows and of any test set."""
+        split, classes = self.fitted.preparation.job.split, len(self.dataset.classes)
+        labeled = self.fitted.outputs(split.labeled)
+        groups = {
+            "map": self._map(labeled),
+            "next": self._next(),
+            "doubtful": self._doubtful(labeled),
+            "example": self._examples(),
+        }
+        arrays = {f"{group}/{k}": x for group, part in groups.items() for k, x in part.items()}
+        arrays |= self._confusion(predicted, tested)
+        arrays["predicted_counts"] = np.bincount(predicted, minlength=classes)
+        arrays["labeled_counts"] = np.bincount(split.labels, minlength=classes)
+        with writing(path) as partial:
+            np.savez_compressed(partial, allow_pickle=False, **arrays)
 
-    picks = worth_labeling(unlabeled.features, probabilities, _LISTED)
-    add_items("next", split.unlabeled[picks], probabilities=probabilities[picks])
+    def _shown(self, rows: np.ndarray) -> Arrays:
+        """The ids of some rows, and their pictures if they are images."""
+        shown = {"ids": self.fitted.preparation.encoded.items.names(rows).astype(str)}
+        pixels = self.fitted.classifier.find_step(Pixels)
+        if pixels and len(rows):
+            shown["images"] = pixels(self.dataset.items[rows]).values
+        return shown
 
-    slots, logits = (np.arange(len(split.labels)), labeled.logits) if held is None else held[::2]
-    support = softmax(logits, 1)[np.arange(len(slots)), split.labels[slots]]
-    picks = np.flatnonzero(logits.argmax(1) != split.labels[slots])
-    picks = picks[np.argsort(support[picks])[:_LISTED]]
-    add_items(
-        "doubtful",
-        split.labeled[slots[picks]],
-        given=split.labels[slots[picks]],
-        predicted=logits[picks].argmax(1),
-    )
+    def _confusion(self, predicted: np.ndarray, tested: np.ndarray | None) -> Arrays:
+        held, classes = self.fitted.held, len(self.dataset.classes)
+        source, truth = "hidden", self.dataset.y[self.fitted.preparation.job.split.unlabeled]
+        if self.dataset.y_test is not None and tested is not None:
+            source, truth, predicted = "test", self.dataset.y_test, tested
+        elif held and truth.max(initial=-1) < 0:
+            source, truth, predicted = "held-out", held.labels, held.logits.argmax(1)
+        pairs = (truth.astype(int) * classes + predicted)[truth >= 0]
+        counts = np.bincount(pairs, minlength=classes**2).reshape(classes, classes)
+        return {"confusion": counts, "confusion_source": np.array(source)}
 
-    shown, firsts = np.unique(split.labels, return_index=True)
-    add_items("example", split.labeled[firsts[:_EXPLAINED]], labels=shown[:_EXPLAINED])
-    with writing(path) as partial:
-        np.savez_compressed(partial, allow_pickle=False, **arrays)
+    def _map(self, labeled: Outputs) -> Arrays:
+        rng, labels = np.random.default_rng(0), self.fitted.preparation.job.split.labels
+        given = rng.permutation(len(labels))[: _MAPPED // 5]
+        other = rng.permutation(len(self.rows))[:_MAPPED]
+        return {
+            "features": np.concatenate([self.outputs.features[other], labeled.features[given]]),
+            "labels": np.concatenate([self.outputs.logits[other].argmax(1), labels[given]]),
+            "given": np.arange(len(other) + len(given)) >= len(other),
+        }
+
+    def _next(self) -> Arrays:
+        probabilities = self.fitted.classifier.probabilities(self.outputs.logits)
+        picks = worth_labeling(self.outputs.features, probabilities, _LISTED)
+        return self._shown(self.rows[picks]) | {"probabilities": probabilities[picks]}
+
+    def _doubtful(self, labeled: Outputs) -> Arrays:
+        """The given labels that the folds, or without folds the model, most disagree with."""
+        split, held = self.fitted.preparation.job.split, self.fitted.held
+        rows, labels, logits = split.labeled, split.labels, labeled.logits
+        if held:
+            rows, labels, logits = held.rows, held.labels, held.logits
+        support = softmax(logits, 1)[np.arange(len(rows)), labels]
+        picks = np.flatnonzero(logits.argmax(1) != labels)
+        picks = picks[np.argsort(support[picks])[:_LISTED]]
+        predicted = logits[picks].argmax(1)
+        return self._shown(rows[picks]) | {"given": labels[picks], "predicted": predicted}
+
+    def _examples(self) -> Arrays:
+        split = self.fitted.preparation.job.split
+        labels, firsts = np.unique(split.labels, return_index=True)
+        return self._shown(split.labeled[firsts[:_EXPLAINED]]) | {"labels": labels[:_EXPLAINED]}

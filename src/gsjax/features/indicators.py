@@ -1,0 +1,39 @@
+"""Turns categories' numbers into indicators. It comes late, since its output is much wider."""
+
+import dataclasses
+from typing import Self
+
+import numpy as np
+
+from gsjax.data.items import Items
+from gsjax.features.base import Seen, Step
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Indicators(Step):
+    """Gives each column ``levels`` indicators, or keeps it as it is where that is 0."""
+
+    name = "indicators"
+
+    levels: np.ndarray
+
+    @classmethod
+    def fit(cls, seen: Seen) -> Self | None:
+        """Takes vectors that have a category."""
+        levels = np.array([variable.levels for variable in seen.first().variables], int)
+        return cls(levels) if levels.any() else None
+
+    def entries_each(self, items: Items) -> int:
+        """The width of the output."""
+        return int(np.maximum(self.levels, 1).sum())
+
+    def __call__(self, items: Items) -> Items:
+        """A category that training never saw sets no indicator."""
+        widths, is_number = np.maximum(self.levels, 1), self.levels == 0
+        starts = np.cumsum(widths) - widths
+        x = np.zeros((len(items), widths.sum()))
+        x[:, starts[is_number]] = items.values[:, is_number]
+        codes = items.values[:, ~is_number].astype(int)
+        rows, columns = np.nonzero(codes >= 0)
+        x[rows, starts[~is_number][columns] + codes[rows, columns]] = 1
+        return items.as_vectors(x)

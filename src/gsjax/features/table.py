@@ -1,0 +1,156 @@
+"""Turns a table into numbers, by what was decided of each column in training."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from gsjax.data.items import Items
+from gsjax.errors import UserError
+from gsjax.features.base import Seen, Step
+from gsjax.stored import find_type, save_part, saved_fields
+
+if TYPE_CHECKING:
+    from gsjax.data.tables.table import Table
+    from gsjax.features.columns.base import Column
+
+_NAMES_SHOWN = 30
+
+
+class TableStep(Step):
+    """A step that reads a table."""
+
+    def headers(self) -> list[str]:
+        """The columns that a table must have."""
+        raise NotImplementedError
+
+    def id_header(self) -> str | None:
+        """The column that names the rows, if there is one."""
+        raise NotImplementedError
+
+    def ids(self, table: "Table") -> np.ndarray | None:
+        """The rows' names, if the table has that column."""
+        header = self.id_header()
+        if header is None or not table.has(header):
+            return None
+        cells = table.column(header)
+        ids = cells.text.to_numpy(zero_copy_only=False)
+        is_blank = ids == ""
+        if is_blank.any():  # The row's place is all that is left to find it by.
+            ids[is_blank] = [f"row {number}" for number in cells.rows[is_blank]]
+        return ids
+
+
+def parse_declarations(declarations: Iterable[str]) -> dict[str, str]:
+    """Kinds by column name, from texts such as ``zip=category``."""
+    declared = {}
+    for text in filter(None, declarations):
+        name, found, kind = text.rpartition("=")
+        if not found:
+            raise UserError(
+                f"a column is declared as NAME=KIND, such as zip=category, not {text!r}"
+            )
+        declared[name.strip()] = kind.strip().lower()
+    return declared
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Columns(TableStep):
+    """Gives each column's variables. A category stays one number until ``Indicators``."""
+
+    name = "columns"
+
+    columns: tuple["Column", ...]
+
+    @classmethod
+    def fit(cls, seen: Seen) -> Self | None:
+        """Takes a table."""
+        if seen.items.kind != "table":
+            return None
+        declared = parse_declarations(seen.settings.data.columns)
+        return cls.of_table(seen.items.values, declared, seen.labeled)
+
+    @classmethod
+    def of_table(cls, table: "Table", declared: Mapping[str, str], labeled: np.ndarray) -> Self:
+        """The step for a table in which the rows ``labeled`` have a label."""
+        from gsjax.features.columns.kinds import fit_columns
+
+        step = cls(tuple(fit_columns(table, declared, labeled)))
+        if not step.headers():
+            reasons = "; ".join(
+                f"{c.header!r}: {c.describe()}" for c in step.columns[:_NAMES_SHOWN]
+            )
+            raise UserError(
+                f"{table.source} has no column to learn from ({reasons or 'there is none'})"
+            )
+        return step
+
+    def headers(self) -> list[str]:
+        """The columns that are used."""
+        return [column.header for column in self.columns if column.variables()]
+
+    def id_header(self) -> str | None:
+        """The first of the columns with the best claim."""
+        claims = [getattr(column, "claim", 0) for column in self.columns]
+        return self.columns[int(np.argmax(claims))].header if max(claims) else None
+
+    def __call__(self, items: Items) -> Items:
+        """``(n, d)`` floats."""
+        return next(self.stream([items]))
+
+    def stream(self, pieces: Iterable[Items]) -> Iterator[Items]:
+        """The first cells that need a convention settle it for the whole file."""
+        from gsjax.features.columns.kinds import declared_kinds, habits_of
+
+        columns = [column for column in self.columns if column.variables()]
+        variables = tuple(variable for column in columns for variable in column.variables())
+        trained = {column.header: column.spelling() for column in columns}
+        for number, piece in enumerate(pieces):
+            table = piece.values
+            habits, declared = habits_of(table, trained), declared_kinds(table, table.declared)
+            x, filled = np.empty((len(piece), len(variables)), order="F"), 0
+            for place, column in enumerate(columns):
+                cells = table.column(column.header)
+                if not number or not column.spelling():
+                    word = declared.get(table.place(column.header), "")
+                    column = columns[place] = column.for_table(cells, habits, word)
+                for array in column.read(cells):
+                    x[:, filled] = array
+                    filled += 1
+            yield Items("vectors", x, self.ids(table), variables)
+
+    def describe(self) -> list[str]:
+        """What each column became."""
+        used: dict[str, list[str]] = {}
+        lines = []
+        for column in self.columns:
+            if column.variables():
+                used.setdefault(column.describe(), []).append(column.header)
+            elif column.header or column.describe() != "empty":
+                lines.append(f"Left out column {column.header!r}: {column.describe()}.")
+        return [f"Read as {kind}: {name_some(names)}." for kind, names in used.items()] + lines
+
+    def save(self) -> dict[str, Any]:
+        """Each column's JSON."""
+        return {"columns": [save_part(column, "", {}) for column in self.columns]}
+
+    @classmethod
+    def load(cls, saved: dict[str, Any]) -> Self:
+        """The step that was saved."""
+        from gsjax.features.columns.kinds import KINDS
+
+        return cls(
+            tuple(
+                find_type(plain["type"], KINDS).load(saved_fields(plain, "", {}))
+                for plain in saved["columns"]
+            )
+        )
+
+
+def name_some(names: list[str]) -> str:
+    """Names in a row, and of a long list only the first."""
+    shown = ", ".join(map(repr, names[:_NAMES_SHOWN]))
+    if len(names) > _NAMES_SHOWN:
+        return f"{shown} and {len(names) - _NAMES_SHOWN:,} more"
+    return shown

@@ -1,0 +1,89 @@
+"""The fixed graph on the inputs."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from gsjax.data.items import Items, Rows, blocks
+from gsjax.errors import UserError
+from gsjax.features.base import entries_per_row, spaced
+from gsjax.features.scaling import principal_axes
+from gsjax.ops.neighbors import knn_graph
+from gsjax.settings import Graph
+
+_IMAGE_COMPONENTS = 50
+
+
+@dataclasses.dataclass(frozen=True)
+class Geometry:
+    """Which items are near each other. It reads no label, and is computed when it is first needed.
+
+    Attributes:
+        items: Vectors or images.
+        rows: Those that training may use.
+        settings: The config's section.
+        own: A user's own weights.
+    """
+
+    items: Items
+    rows: np.ndarray
+    settings: Graph
+    own: Any = None
+
+    @property
+    def is_given(self) -> bool:
+        """Whether the graph is the user's."""
+        return self.own is not None or bool(self.settings.path)
+
+    @functools.cached_property
+    def points(self) -> Rows:
+        """Where distances are measured: among vectors as they are, among images after PCA."""
+        x = self.items.values
+        if self.items.kind == "vectors":
+            return x
+
+        def flat(images: np.ndarray) -> np.ndarray:
+            return images.reshape(len(images), -1).astype(np.float32)
+
+        sample = x[spaced(np.arange(len(x)), entries_per_row(x))]
+        axes = principal_axes(flat(sample), _IMAGE_COMPONENTS)
+        return np.concatenate([flat(block) @ axes for block in blocks(x)])
+
+    @functools.cached_property
+    def weights(self) -> Any:
+        """The graph, as a SciPy CSR matrix with an edge in every row."""
+        if not self.is_given:
+            return neighbor_weights(self.points, self.rows, self.settings.k)
+        weights = sparse.load_npz(self.settings.path) if self.own is None else self.own
+        return checked_weights(weights, len(self.items), self.rows)
+
+
+def neighbor_weights(points: Rows, rows: np.ndarray, k: int) -> Any:
+    """Symmetric weights that link each of some ``rows`` to its ``k`` nearest among them."""
+    k = min(k, len(rows) - 1)
+    nearest = rows[knn_graph(points[rows], k).indices]
+    edges = (np.ones(nearest.size, np.float32), (np.repeat(rows, k), nearest.ravel()))
+    weights = sparse.csr_matrix(edges, (points.shape[0],) * 2)
+    return with_loops(weights + weights.T)
+
+
+def checked_weights(weights: Any, size: int, rows: np.ndarray) -> Any:
+    """A user's own W over ``size`` rows, without the edges that leave ``rows``."""
+    weights = sparse.csr_matrix(weights, dtype=np.float32)
+    if weights.shape != (size, size):
+        raise UserError(f"the graph has shape {weights.shape}, but there are {size} training rows")
+    if not np.all(np.isfinite(weights.data) & (weights.data >= 0)):
+        raise UserError("the graph has a negative or non-finite weight")
+    inside = sparse.diags(np.isin(np.arange(size), rows).astype(np.float32))
+    return with_loops(inside @ weights @ inside)
+
+
+def with_loops(weights: Any) -> Any:
+    """Links every row that has no edge to itself, so that it votes alone."""
+    alone = np.asarray(weights.sum(1)).ravel() == 0
+    weights = (weights + sparse.diags(alone.astype(np.float32))).tocsr()
+    weights.eliminate_zeros()
+    return weights

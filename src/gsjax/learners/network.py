@@ -1,0 +1,133 @@
+"""The papers' learner: a network, trained by a method."""
+
+import dataclasses
+from typing import Any, Self
+
+import flax.linen as nn
+import jax
+import numpy as np
+from flax.traverse_util import flatten_dict, unflatten_dict
+from pydantic import TypeAdapter
+
+from gsjax import settings
+from gsjax.data.items import Rows
+from gsjax.engine import loop
+from gsjax.engine.batches import TrainingSet
+from gsjax.engine.step import Trainer, TrainState
+from gsjax.errors import UserError
+from gsjax.learners.base import Learner, Problem
+from gsjax.learners.warm_start import first_guess
+from gsjax.models import build_model
+from gsjax.models.inference import Outputs, infer
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Network(Learner):
+    """A trained network.
+
+    Attributes:
+        module: The Flax module.
+        variables: Its weights and statistics.
+        model: The config section that describes it, or ``None`` for a user's own module.
+    """
+
+    name = "network"
+
+    module: nn.Module
+    variables: dict[str, Any]
+    model: settings.Model | None
+
+    @classmethod
+    def fit(cls, problem: Problem) -> Self:
+        """Trains by the config's method, or the user's own."""
+        trainer, data = trainer_for(problem), training_set(problem)
+        state = loop.initial_state(trainer, data, problem.settings)
+        if problem.start is not None:
+            state = _started_from(state, problem.start, problem.settings.train.init_from)
+        state = problem.train(trainer, state, data, problem.settings)
+        return cls(
+            trainer.model, state.variables, None if problem.own.model else problem.settings.model
+        )
+
+    def outputs(self, x: Rows) -> Outputs:
+        """Features and logits."""
+        return infer(self.module, self.variables, x)
+
+    def logits(self, x: Rows) -> np.ndarray:
+        """The last layer's outputs."""
+        return self.outputs(x).logits
+
+    def save(self) -> dict[str, Any]:
+        """The variables, and the config section. A user's own module is code, and is not saved."""
+        arrays = flatten_dict({"variables": self.variables}, sep="/")
+        model = None if self.model is None else dataclasses.asdict(self.model)
+        return {"model": model} | {name: np.asarray(array) for name, array in arrays.items()}
+
+    @classmethod
+    def load(cls, saved: dict[str, Any]) -> Self:
+        """Needs ``num_classes`` too, and takes a user's own ``module``."""
+        model = saved["model"] and TypeAdapter(settings.Model).validate_python(saved["model"])
+        if not (model or saved["module"]):
+            raise UserError(
+                "this model was trained with its own Flax module; pass it to load_classifier"
+            )
+        module = saved["module"] or build_model(model, saved["num_classes"])
+        return cls(module, {"batch_stats": {}} | unflatten_dict(saved, sep="/")["variables"], model)
+
+
+def trainer_for(problem: Problem) -> Trainer:
+    """The network, the method and the optimiser."""
+    s, own = problem.settings, problem.own
+    if not own.model and problem.items.kind != "images" and s.model.name not in ("mlp", "linear"):
+        raise UserError(
+            f"model {s.model.name!r} needs images, and this data is vectors; "
+            "use an NN variant, or set data.image_shape"
+        )
+    return loop.build_trainer(s, problem.num_classes, own.model, own.method)
+
+
+def training_set(problem: Problem) -> TrainingSet:
+    """What batches are drawn from."""
+    s = problem.settings
+    pool = np.concatenate([problem.unlabeled, problem.labeled[problem.labels < 0]])
+    if len(pool) < len(problem.labels):  # With little else, the labelled inputs serve as well.
+        pool = np.union1d(pool, problem.labeled)
+    shares = _class_shares(problem, pool)
+    return TrainingSet(
+        problem.items.values,
+        problem.labeled,
+        problem.labels,
+        pool,
+        shares / shares.sum(),
+        graph=problem.geometry.weights if s.graph.samples else None,
+        guess=first_guess(problem) if s.votes.warm_start else None,
+        mirrored=problem.mirrored,
+    )
+
+
+def _class_shares(problem: Problem, pool: np.ndarray) -> np.ndarray:
+    prior, classes = problem.settings.prior, problem.num_classes
+    if prior.shares:
+        if len(prior.shares) != classes:
+            raise UserError(f"prior.shares needs one value for each of {classes} classes")
+        return np.array(prior.shares)
+    if problem.shares is not None:
+        return problem.shares
+    labeled, labels = problem.known
+    counted = labels
+    if prior.source == "knn":
+        from sklearn.neighbors import KNeighborsClassifier
+
+        points = problem.geometry.points
+        counted = KNeighborsClassifier(1).fit(points[labeled], labels).predict(points[pool])
+    shares = np.bincount(counted, minlength=classes) * len(labels) / len(counted)
+    return np.where(shares > 0, shares + prior.smoothing, 0)
+
+
+def _started_from(state: TrainState, variables: dict[str, Any], source: str) -> TrainState:
+    if jax.tree.map(np.shape, variables) != jax.tree.map(np.shape, state.variables):
+        raise UserError(
+            f"the network in {source} has other layers, inputs or classes than this one"
+        )
+    params = variables["params"]
+    return state._replace(params=params, averaged=params, batch_stats=variables["batch_stats"])

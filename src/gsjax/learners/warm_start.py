@@ -1,0 +1,60 @@
+"""Chooses the first guess at every row's class, which votes on a network's targets.
+
+Where rows lie on thin manifolds, labels spread over the neighbour graph. Where even the nearest
+neighbours are far, as in bags of words, the graph is mostly noise and class means do better.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from gsjax.engine.batches import Guess
+from gsjax.learners.base import Problem
+from gsjax.learners.class_means import diffuse_means, half_whitened, self_trained_means
+from gsjax.learners.propagation import propagate
+from gsjax.ops.neighbors import knn_graph
+
+_NO_MANIFOLD = 0.72  # g50c and Text lie above this gap, and the digit sets below.
+
+
+def first_guess(problem: Problem) -> Guess:
+    """The guess that suits the config and the data."""
+    geometry, classes = problem.geometry, problem.num_classes
+    labeled, labels = problem.known
+    if problem.settings.votes.guess == "means":
+        points, weights, rows = geometry.points, geometry.weights, geometry.rows
+        return Guess(diffuse_means(points, weights, rows, labeled, labels, classes))
+    if not geometry.is_given:
+        shares = means_if_suited(geometry.points, geometry.rows, labeled, labels, classes)
+        if shares is not None:
+            # A network that goes its own way on such data only memorises noise.
+            return Guess(shares, lasting=True)
+    return Guess(propagate(geometry.weights, labeled, labels, classes))
+
+
+def neighbor_gap(x: np.ndarray) -> float:
+    """The distance to a row's nearest neighbours, as a share of that between any two rows."""
+    x = x[:: len(x) // 2500 + 1]
+    near = knn_graph(x, int(np.clip(len(x) // 20, 1, 10))).distances.mean()
+    return float(near / (np.sqrt(2 * x.var(0).sum()) or 1))
+
+
+def means_if_suited(
+    x: np.ndarray, rows: np.ndarray, labeled: np.ndarray, labels: np.ndarray, classes: int
+) -> np.ndarray | None:
+    """Probabilities by self-trained class means, if the data suits them.
+
+    It does if there is no manifold to follow, and the result fits the given labels about as well
+    as a cross-validated linear model does.
+    """
+    from sklearn.linear_model import RidgeClassifier
+    from sklearn.model_selection import KFold, cross_val_predict
+
+    if sparse.issparse(x) or len(labels) < 6 or neighbor_gap(x[rows]) < _NO_MANIFOLD:
+        return None
+    points = half_whitened(x, rows)
+    shares = self_trained_means(points, rows, labeled, labels, classes)
+    folds = KFold(min(len(labels), 10), shuffle=True, random_state=0)
+    rival = cross_val_predict(RidgeClassifier(), points[labeled], labels, cv=folds)
+    rival_errors = np.sum(rival != labels)
+    errors = np.sum(shares[labeled].argmax(1) != labels)
+    return shares if errors <= rival_errors + np.sqrt(rival_errors + 1) else None

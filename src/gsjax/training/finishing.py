@@ -1,0 +1,66 @@
+"""Writes what a finished run leaves: the model, the predictions, the review and the results."""
+
+import os
+import time
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+
+from gsjax.data.dataset import Dataset
+from gsjax.features.backbone import Encode
+from gsjax.outputs import write_json
+from gsjax.training.classifier import save_classifier
+from gsjax.training.fit import Fitted
+from gsjax.training.predictions import predictions_csv
+from gsjax.training.review import Review
+from gsjax.training.scoring import Scoring
+from gsjax.training.watching import Recorder
+
+OUTPUTS = ("model.json", "model.npz", "predictions.csv", "review.npz", "results.json")
+_ROWS_AT_ONCE = 100_000
+
+
+def finish(
+    folder: Path,
+    fitted: Fitted,
+    dataset: Dataset,
+    scoring: Scoring,
+    recorder: Recorder,
+    wanted: Collection[str] = OUTPUTS,
+) -> None:
+    """Writes the ``wanted`` ones of the files. ``results.json`` comes last, and marks the end."""
+    classifier, preparation = fitted.classifier, fitted.preparation
+    if {"model.json", "model.npz"} & set(wanted):
+        save_classifier(classifier, folder)
+    if not set(wanted) - {"model.json", "model.npz"}:
+        return
+
+    rows = preparation.job.split.unlabeled
+    sample = rows[:: len(rows) // _ROWS_AT_ONCE + 1]
+    outputs, predicted = fitted.outputs(sample), []
+    target = folder / "predictions.csv" if "predictions.csv" in wanted else Path(os.devnull)
+    with predictions_csv(target, classifier.classes) as write:
+        for part in np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE)):
+            logits = outputs.logits if len(sample) == len(rows) else fitted.outputs(part).logits
+            write(preparation.encoded.items.names(part), classifier.probabilities(logits))
+            predicted.append(logits.argmax(1))
+    tested, classes = scoring.predict_test(fitted), np.concatenate(predicted)
+    if "review.npz" in wanted:
+        Review(fitted, dataset, sample, outputs).save(folder / "review.npz", classes, tested)
+    if "results.json" not in wanted:
+        return
+
+    prior, backbone = preparation.settings.prior, classifier.find_step(Encode)
+    extra = preparation.prepared.problem.unlabeled
+    results = scoring.errors(fitted, tested, classes) | {
+        "steps": recorder.steps,
+        "seconds": time.time() - recorder.started,
+        "labeled": len(preparation.job.split.labeled),
+        "unlabeled": len(rows) + len(extra) - len(preparation.pool.unlabeled),
+        "test_copies": scoring.test_copies(),
+        "oracle": prior.source == "test_oracle" and not prior.shares,
+        "pretrained": backbone.backbone if backbone else None,
+        "holdout": fitted.held.summary() if fitted.held else None,
+    }
+    write_json(folder / "results.json", results)

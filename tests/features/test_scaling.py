@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+from helpers import as_dataset, blobs, few_each, preparation_of, quick
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.datasets import load_wine
+
+from gsjax import config
+
+
+@given(st.integers(0, 10_000))
+def test_scaling_does_not_depend_on_units(seed):
+    rng, (x, y) = np.random.default_rng(seed), blobs(50)
+    other = (x + rng.normal(size=6) * 1e6) * 10.0 ** rng.integers(-6, 6, 6)
+    settings = config.resolve({"data.scaling": "columns"})
+    scaled = [preparation_of(as_dataset(z, y), settings).prepared.problem for z in (x, other)]
+    np.testing.assert_allclose(*(problem.items.values for problem in scaled), atol=1e-4)
+
+
+def bag_of_words():
+    rng, y = np.random.default_rng(0), np.arange(120) % 2
+    return rng.poisson(0.02 + 0.08 * (np.arange(600) % 2 == y[:, None])).astype(float), y
+
+
+@pytest.mark.parametrize("load", [lambda: load_wine(return_X_y=True), bag_of_words])
+def test_a_sparse_layout_changes_nothing(load):
+    x, y = load()
+    dense, packed = (quick().fit(z, few_each(y, 5)) for z in (x, sparse.csr_matrix(x)))
+    np.testing.assert_allclose(dense.predict_proba(x), packed.predict_proba(x), atol=0.01)
+    assert packed.score(sparse.csr_matrix(x), y) > 0.85

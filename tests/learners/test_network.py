@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+from helpers import as_dataset, training
+from scipy import sparse
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({"prior.source": "train"}, [0.5, 0.5]),
+        ({"prior.source": "knn"}, [0.75, 0.25]),
+        ({"prior.source": "test_oracle"}, [0.9, 0.1]),
+        ({"prior.shares": (1, 4)}, [0.2, 0.8]),
+    ],
+)
+def test_priors(changes, expected):
+    y = np.array([0, 1] + [0] * 30 + [1] * 10)
+    dataset = as_dataset(y[:, None] * 1.0, y, np.zeros((10, 1)), np.arange(10) // 9)
+    changes = {"variant": "paper_tnn", "data.labeled_indices": (0, 1)} | changes
+    np.testing.assert_allclose(training(dataset, changes).data.prior, expected)
+
+
+def test_sparse_text_stays_sparse():
+    x = sparse.random(60, 500, 0.05, "csr", np.float32, random_state=0)
+    changes = {"variant": "paper_mantnn", "data.num_labeled": 10}
+    assert sparse.issparse(training(as_dataset(x, np.arange(60) % 2), changes).data.x)
+
+
+def test_shifts_make_nine_copies_without_the_validation_rows():
+    x = np.zeros((4, 5, 5, 1), np.uint8)
+    x[:, 2, 2] = 255
+    dataset = as_dataset(x, np.array([0, 1, -1, 0]), x[:1], np.array([0]))
+    changes = {"data.labeled_indices": (0, 1), "data.num_validation": 1}
+    data = training(dataset, changes | {"data.shifts": True, "data.pool_test": True}).data
+    assert len(data.x) == 45
+    assert np.bincount(data.pool % 5).tolist() == [8, 8, 9, 0, 9]
+    assert data.x[::5].sum(0)[1:4, 1:4].ravel().tolist() == [255] * 9
