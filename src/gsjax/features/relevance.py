@@ -23,6 +23,8 @@ _TESTED_ROWS = 4000
 _TESTED_LABELS = 600
 _LEVEL = 0.002  # How often each test takes noise for information.
 _SURE = 2.5  # In standard errors.
+_FEW = 1 / 3  # Of the columns.
+_DECISIVE = 0.35  # The share of the squared error that the other columns may leave.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -116,16 +118,20 @@ def _find_noise(
 
 
 def _rest_suffices(x: np.ndarray, labels: np.ndarray, levels: np.ndarray, drop: np.ndarray) -> bool:
-    """Whether the other columns tell held-out labels at all, and about as well as all columns."""
+    """Whether the other columns tell held-out labels about as well as all columns do.
+
+    Among many lone columns some tend to matter, so those go only if little is left to explain.
+    """
     has_peer = np.bincount(labels)[labels] > 1
     if has_peer.sum() < 4:
-        return True
+        return bool(drop.mean() <= _FEW)
     rest = _held_out_losses(x[:, ~drop], labels, levels[~drop])[has_peer]
     every = _held_out_losses(x, labels, levels)[has_peer]
     blind = _held_out_losses(x[:, :0], labels, levels[:0])[has_peer]
     loss = rest - every
     is_worse = loss.mean() > _SURE * loss.std() / np.sqrt(len(loss)) and loss.mean() > 0.02
-    return bool(rest.mean() < blind.mean() and not is_worse)
+    needed = 1.0 if drop.mean() <= _FEW else _DECISIVE
+    return bool(rest.mean() < needed * blind.mean() and not is_worse)
 
 
 def _held_out_losses(x: np.ndarray, labels: np.ndarray, levels: np.ndarray) -> np.ndarray:
