@@ -8,7 +8,7 @@ from ml_collections import ConfigDict
 from gsjax.config import base_config
 
 
-def get_config(variant: str = "mantcnn") -> ConfigDict:
+def get_config(variant: str = "auto") -> ConfigDict:
     config = base_config("auto", variant)
     config.holdout.folds = 3
     return config

@@ -16,7 +16,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gsjax import SemiSupervisedClassifier
-from gsjax.training.holdout import HeldOut, assign_folds
+from gsjax.learners.evidence import assign_folds
+from gsjax.training.holdout import HeldOut
 
 
 @parametrize_with_checks(

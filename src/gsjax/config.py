@@ -20,7 +20,15 @@ from gsjax.recipes import Values, recipe_values
 from gsjax.settings import Data, Layer, Settings
 
 _HEAD = ("recipe", "variant", "budget")
-_TEXT_LISTS = ("data.columns", "data.unlabeled")
+_TEXT_LISTS = ("data.columns", "data.unlabeled", "prior.class_weight", "blend.learners")
+_NETWORK_SECTIONS = (
+    *("method", "model", "train", "optimizer", "augment", "loss", "completion", "triplet"),
+    *("votes", "balance", "graph"),
+)
+_NOT_THE_NETWORKS = (
+    *("model.backbone", "train.log_every", "train.evaluations", "train.checkpoint_seconds"),
+    *("graph.k", "graph.path"),
+)
 _USERS = ("file", "override")
 _ADAPTER = TypeAdapter(Settings)
 
@@ -204,9 +212,17 @@ def resolve(
     length = head[f"train.{head['budget']}_steps"]
     if length and "train.steps" not in given:
         fixed["train.steps"] = length
+    if head["variant"] == "auto" and any(map(_is_the_networks, given)):
+        fixed["blend.network"] = True
+    if head["variant"] == "auto" and head["holdout.folds"] and "holdout.compare" not in given:
+        fixed["holdout.compare"] = True
     recipe = recipe_values(*((head | fixed)[name] for name in _HEAD))
     layers = (Layer("recipe", recipe), Layer("data", chosen), *users, Layer("derived", fixed))
     return dataclasses.replace(_checked(_merged(layers)), layers=layers)
+
+
+def _is_the_networks(name: str) -> bool:
+    return name.partition(".")[0] in _NETWORK_SECTIONS and name not in _NOT_THE_NETWORKS
 
 
 def _merged(layers: Sequence[Layer]) -> Values:

@@ -44,11 +44,12 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
     ``set_params``, and so ``GridSearchCV``, takes any config field, as ``graph__k`` or ``graph.k``.
 
     Args:
-        variant: One of ``gsjax.recipes.VARIANTS``.
-        steps: The number of updates; by default the recipe's.
+        variant: One of ``gsjax.recipes.VARIANTS``. ``auto`` weighs several learners.
+        steps: The network's number of updates. With it, ``auto`` always trains one.
         backbone: A pretrained encoder for images, such as ``"facebook/dinov2-small"``.
         columns: What columns of a data frame are, such as ``{"zip": "category"}``.
         unlabeled: The labels that mean unlabelled, in place of the usual ones.
+        class_weight: ``"balanced"``, or factors for classes' probabilities such as ``{1: 5}``.
         method: Your own ``gsjax.methods.Method``.
         model: Your own Flax module.
         overrides: Any other config fields by dotted name, such as ``{"holdout.folds": 0}``.
@@ -57,19 +58,23 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
     Attributes:
         classes_: The class labels, sorted.
         transduction_: A label for each row given to ``fit``; given labels stay.
-        holdout_: The error on labels that were held out in turn, or ``None``.
+        learners_: The weight of each learner that has a say, by its name.
+        class_shares_: The classes' estimated shares among the unlabelled rows, or ``None``.
+        holdout_: The error on labels that were held out in turn, and the gain over the labels
+            alone; or ``None``.
         description_: What each column became, in sentences.
         settings_: The config that was used.
     """
 
     def __init__(
         self,
-        variant: str = "mantcnn",
+        variant: str = "auto",
         *,
         steps: int | None = None,
         backbone: str | None = None,
         columns: Mapping[str, str] | None = None,
         unlabeled: Sequence[Any] | None = None,
+        class_weight: str | Mapping[Any, float] | None = None,
         method: Any = None,
         model: Any = None,
         overrides: dict[str, Any] | None = None,
@@ -81,6 +86,7 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
         self.backbone = backbone
         self.columns = columns
         self.unlabeled = unlabeled
+        self.class_weight = class_weight
         self.method = method
         self.model = model
         self.overrides = overrides
@@ -135,7 +141,7 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
         self._width = fitted.outputs(np.arange(1)).features.shape[1]
         self.classes_, self.transduction_ = labels.classes, labels.classes[places]
         self.holdout_ = fitted.held.summary() if fitted.held else None
-        self.settings_ = settings
+        self.class_shares_, self.settings_ = fitted.shares, settings
         return self
 
     def _overrides(self) -> Values:
@@ -152,6 +158,10 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
         if self.unlabeled is not None:
             marks = np.ravel(np.array(self.unlabeled, object))
             values["data.unlabeled"] = ("", *map(str, marks))
+        if isinstance(self.class_weight, Mapping):
+            values["prior.class_weight"] = tuple(f"{k}={w}" for k, w in self.class_weight.items())
+        elif self.class_weight is not None:
+            values["prior.class_weight"] = (self.class_weight,)
         values = {name: value for name, value in values.items() if value is not None}
         values |= self.overrides or {}
         for name in _FOR_FILES:
@@ -165,6 +175,12 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
         check_is_fitted(self)
         return self._classifier.describe()
 
+    @property
+    def learners_(self) -> dict[str, float]:
+        """The weight of each learner that has a say, by its name."""
+        check_is_fitted(self)
+        return self._classifier.shares_of_answer()
+
     def predict_proba(self, X: Any) -> np.ndarray:
         """``(n, c)`` probabilities, in the order of ``classes_``."""
         logits = self._outputs(X).logits
@@ -176,7 +192,7 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
         return self.classes_[places]
 
     def transform(self, X: Any) -> np.ndarray:
-        """The network's ``(n, d)`` features."""
+        """The network's ``(n, d)`` features, or without one those that the learners saw."""
         return self._outputs(X).features
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

@@ -78,7 +78,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     flags, rest = _parser().parse_known_args(arguments)
     with _leaving_at_once(flags.num_processes > 1), cli.command():
         overrides = config.parse_overrides(rest)
-        changes = config.read_config(flags.config, overrides.pop("variant", None))
+        changes = config.read_config(flags.config, overrides.get("variant"))
+        if ".py:" in flags.config:
+            overrides["variant"] = changes["variant"]
         config.typed(changes | overrides)  # A mistake shows before the slow imports.
         cli.tune_process()
         if flags.num_processes > 1:
@@ -90,10 +92,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
         dataset, settings = open_data(changes, overrides)
         check_overrides(settings, dataset)
-        network: str = settings.model.name
+        recipe = f"Recipe: {settings.recipe}, {settings.variant}"
+        if settings.blend.learners == ("network",):
+            recipe += f"; {settings.model.name}"
         if settings.model.backbone:
-            network += f" on the pretrained {settings.model.backbone}"
-        say(f"Recipe: {settings.recipe}, {settings.variant}; {network}.")
+            recipe += f" on the pretrained {settings.model.backbone}"
+        say(f"{recipe}.")
         names = ", ".join(dataset.classes[:_CLASSES_SHOWN])
         if len(dataset.classes) > _CLASSES_SHOWN:
             names += ", …"

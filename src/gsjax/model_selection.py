@@ -12,7 +12,7 @@ from gsjax.data.copies import row_hashes
 from gsjax.data.items import Items
 from gsjax.data.labels import as_label_array, encode_labels
 from gsjax.errors import UserError
-from gsjax.training.holdout import assign_folds
+from gsjax.learners.evidence import assign_folds
 
 
 class LabeledKFold(BaseCrossValidator):

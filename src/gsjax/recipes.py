@@ -82,8 +82,11 @@ _KINDS: dict[str, Values] = {
     | {
         "data.noise_columns": "drop",
         "data.scaling": "auto",
+        "data.ranks": True,
         "data.components": 512,
         "votes.warm_start": 0.5,
+        "votes.guess": "tested",
+        "prior.source": "pool",
     },
     "embeddings": _VECTORS
     | {
@@ -126,8 +129,14 @@ _OURS: dict[str, Values] = {
     "supervised": LABELS_ONLY,
 }
 
+# The network's own values, and where there are vectors the other learners beside it.
+_OURS["auto"] = _OURS["mantcnn"]
+_BLEND: Values = {"blend.learners": ("all",), "prior.source": "pool", "votes.guess": "near"}
+
 _ON_PIXELS: Values = {"model.features": 256, "model.depth": 2}
 _PAIRINGS: dict[tuple[str, str], Values] = {
+    ("tables", "auto"): _BLEND,
+    ("embeddings", "auto"): _BLEND | {"data.components": 128},
     ("digits", "fixmatch"): {"loss.threshold": 0.8, "loss.unlabeled_weight": 2.0},
     ("digits", "mantnn"): _ON_PIXELS,
     ("photos", "gscnn"): {"completion.temperature": 0.05, "triplet.weight": 0.3},

@@ -67,6 +67,8 @@ class Data:
     """Trains on a sample of the vectors if there are more than the run's steps would draw."""
     scaling: Literal["none", "columns", "rows", "auto"] = "none"
     """Gives vectors' columns one spread, or their rows one length, as `auto` does for words."""
+    ranks: bool = False
+    """With scaled columns, moves the values of skewed ones halfway to their ranks."""
     components: NonNegativeInt = 0
     """With scaling, projects wider vectors on this many principal components. 0 keeps all."""
 
@@ -237,8 +239,8 @@ class Votes:
     """Their share of the vote."""
     warm_start: Share = 0.0
     """A first guess at every label votes too, fading out over this share of the run."""
-    guess: Literal["graph", "means"] = "graph"
-    """It spreads the labels over the graph, or smooths the nearest class mean over it."""
+    guess: Literal["graph", "means", "near", "tested"] = "graph"
+    """Spreads labels or `means` on the graph; `near` less far, and `tested` if labels agree."""
 
 
 @dataclass(frozen=True)
@@ -257,12 +259,24 @@ class Balance:
 class Prior:
     """The class shares that balancing aims at."""
 
-    source: Literal["train", "knn", "test_oracle"] = "train"
-    """p_trn, p_knn, or p_tst, which reads hidden labels and marks the results as an oracle's."""
+    source: Literal["train", "knn", "test_oracle", "pool"] = "train"
+    """p_trn, p_knn, or p_tst, which reads hidden labels and is marked so. `pool` estimates them."""
     shares: tuple[Positive, ...] = ()
     """Your own shares, in the sorted order of the classes. They take the place of `source`."""
     smoothing: Amount = 0.0
     """Counts this many more labels in every class, since a few labels give rough shares."""
+    class_weight: tuple[str, ...] = ()
+    """Multiplies classes' probabilities, as in `fraud=5`. `balanced` divides by their shares."""
+
+
+@dataclass(frozen=True)
+class Blend:
+    """The learners that are weighed against each other by held-out labels."""
+
+    learners: tuple[str, ...] = ("network",)
+    """`all`, or some of `network`, `mixture`, `class_means`, `linear` and `trees`."""
+    network: bool = False
+    """Trains the network whatever its weight, as setting any of its fields does."""
 
 
 @dataclass(frozen=True)
@@ -303,6 +317,7 @@ class Settings:
     votes: Votes = Votes()
     balance: Balance = Balance()
     prior: Prior = Prior()
+    blend: Blend = Blend()
     holdout: Holdout = Holdout()
     layers: tuple[Layer, ...] = field(default=(), compare=False, repr=False)
     """No field of a config: where `gsjax.config.resolve` took the values from."""

@@ -10,10 +10,17 @@ from gsjax.settings import Settings
 
 
 class Guess(NamedTuple):
-    """``(n, c)`` probabilities, and whether they keep their vote for the whole run."""
+    """A first guess at every row's class.
+
+    Attributes:
+        probabilities: ``(n, c)``.
+        lasting: Whether they keep their vote for the whole run.
+        trust: The share of a row's neighbours that are drawn from the graph; the rest are itself.
+    """
 
     probabilities: np.ndarray
     lasting: bool = False
+    trust: float = 1.0
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,6 +7,7 @@ from gsjax.features.backbone import Encode
 from gsjax.features.base import Step
 from gsjax.features.indicators import Indicators
 from gsjax.features.pixels import Pixels
+from gsjax.features.ranks import Ranks
 from gsjax.features.relevance import Relevant
 from gsjax.features.scaling import Center, Floats, Project, RowLength, Standardize
 from gsjax.features.table import Columns
@@ -18,6 +19,7 @@ TRANSFORMS: tuple[type[Step], ...] = (
     Relevant,
     Indicators,
     Standardize,
+    Ranks,
     RowLength,
     Project,
     Center,

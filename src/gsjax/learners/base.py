@@ -1,8 +1,8 @@
 """What a learner is: features and labels go in, and class probabilities come out."""
 
 import dataclasses
-from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, NamedTuple, Self
 
 import flax.linen as nn
 import numpy as np
@@ -12,6 +12,7 @@ from gsjax.engine import loop
 from gsjax.engine.batches import TrainingSet
 from gsjax.engine.step import Trainer, TrainState
 from gsjax.learners.graph import Geometry
+from gsjax.learners.shares import label_shares
 from gsjax.methods import Method
 from gsjax.settings import Settings
 from gsjax.stored import Stored
@@ -47,7 +48,7 @@ class Problem:
         num_classes: ``c``.
         settings: The config.
         mirrored: The features of the mirrored images, if a backbone's are to be augmented.
-        shares: An oracle's class shares.
+        shares: The class shares of the unlabelled rows, if they are known or have been estimated.
         own: The user's own parts.
         start: Variables that a network starts from.
         train: How a network is trained.
@@ -72,9 +73,44 @@ class Problem:
         given = self.labels >= 0
         return self.labeled[given], self.labels[given]
 
+    @property
+    def expected_shares(self) -> np.ndarray:
+        """``(c,)`` shares of the unlabelled rows, as far as they are known."""
+        if self.shares is None:
+            return label_shares(self.known[1], self.num_classes)
+        return self.shares / self.shares.sum()
+
+    def folds(self, fold_of: np.ndarray) -> Iterator[tuple[np.ndarray, "Problem"]]:
+        """For each fold, a mask of its labels and the problem in which those are held out."""
+        for fold in range(fold_of.max() + 1):
+            held = fold_of == fold
+            yield held, dataclasses.replace(self, labels=np.where(held, -1, self.labels))
+
+
+class Trial(NamedTuple):
+    """What a learner makes of a problem.
+
+    Attributes:
+        learner: The learner, fitted to all labels; ``None`` if a cheaper one stood in for it.
+        held: ``(m, c)`` logits of the tested labelled rows, each by a fit without its label.
+        pool: ``(u, c)`` logits of the unlabelled rows.
+    """
+
+    learner: "Learner | None"
+    held: np.ndarray
+    pool: np.ndarray
+
 
 class Learner(Stored):
-    """A fitted classifier of features. A subclass is a frozen dataclass of arrays and JSON."""
+    """A fitted classifier of features. A subclass is a frozen dataclass of arrays and JSON.
+
+    Attributes:
+        title: What a sentence calls it.
+        uses_unlabeled: Whether it learns the classes from more than the labelled rows.
+    """
+
+    title: ClassVar[str]
+    uses_unlabeled: ClassVar[bool] = True
 
     @classmethod
     def fit(cls, problem: Problem) -> Self:
@@ -82,5 +118,14 @@ class Learner(Stored):
         raise NotImplementedError
 
     def logits(self, x: Rows) -> np.ndarray:
-        """``(n, c)`` logarithms of the class probabilities, up to a constant for each row."""
+        """``(n, c)`` scores, on any scale, as if all classes were equally common."""
         raise NotImplementedError
+
+    @classmethod
+    def trial(cls, problem: Problem, fold_of: np.ndarray) -> Trial:
+        """Fits all labels, and again without each fold. ``fold_of`` is -1 for untested labels."""
+        x, held = problem.items.values, np.zeros((len(fold_of), problem.num_classes), np.float32)
+        for mask, fold in problem.folds(fold_of):
+            held[mask] = cls.fit(fold).logits(x[problem.labeled[mask]])
+        learner = cls.fit(problem)
+        return Trial(learner, held[fold_of >= 0], learner.logits(x[problem.unlabeled]))

@@ -1,34 +1,79 @@
 """Gives each row the class whose mean lies in its direction."""
 
-from typing import Any
+import dataclasses
+from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from scipy.special import softmax
 
-from gsjax.data.items import Rows
+from gsjax.data.items import Rows, dense
+from gsjax.learners.base import Learner, Problem
 
 _WALK = 15
 _ROUNDS = 30
+_SETTLED = 1e-3
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class ClassMeans(Learner):
+    """Self-trained class means. They suit data without a manifold, such as bags of words.
+
+    Attributes:
+        center: ``(d,)``.
+        spread: ``(d,)``, what the centred columns are divided by.
+        means: ``(c, d)`` directions.
+    """
+
+    name = "class_means"
+    title = "class means"
+
+    center: np.ndarray
+    spread: np.ndarray
+    means: np.ndarray
+
+    @classmethod
+    def fit(cls, problem: Problem) -> Self:
+        """The unlabelled rows count towards the means that they are near to."""
+        x, rows = dense(problem.items.values), problem.geometry.rows
+        center, spread = _half_whitening(x[rows])
+        points = _unit((x - center) / spread)
+        means = _means(points, rows, *problem.known, problem.num_classes, _ROUNDS)
+        return cls(center, spread, means)
+
+    def logits(self, x: Rows) -> np.ndarray:
+        """Cosines."""
+        return _unit((dense(x) - self.center) / self.spread) @ self.means.T
 
 
 def _unit(x: Rows) -> Rows:
-    from sklearn.preprocessing import normalize
+    if sparse.issparse(x):
+        from sklearn.preprocessing import normalize
 
-    return normalize(x)
+        return normalize(x)
+    return x / np.sqrt(np.einsum("nd,nd->n", x, x)).clip(min=1e-20)[:, None]
 
 
-def nearest_mean(
+def _shares(x: Rows, rows: np.ndarray, means: np.ndarray) -> np.ndarray:
+    scores = x @ means.T
+    scores -= scores.mean(1, keepdims=True)
+    return softmax(2 * scores / (scores[rows].std() or 1), 1)
+
+
+def _means(
     x: Rows, rows: np.ndarray, labeled: np.ndarray, labels: np.ndarray, classes: int, rounds: int
 ) -> np.ndarray:
-    """Probabilities from the direction of each class's mean; later rounds count ``rows`` in."""
+    """The direction of each class's mean; later rounds count ``rows`` in."""
     used = np.isin(np.arange(x.shape[0]), rows)[:, None]
-    shares = np.zeros((len(used), classes), np.float32)
-    for _ in range(rounds):
-        shares[labeled] = np.eye(classes)[labels]
-        scores = x @ _unit((shares * used).T @ x).T
-        scores -= scores.mean(1, keepdims=True)
-        shares = softmax(2 * scores / (scores[rows].std() or 1), 1)
-    return shares
+    given = np.eye(classes, dtype=np.float32)[labels]
+    means = _unit(given.T @ x[labeled])
+    for _ in range(rounds - 1):
+        shares = _shares(x, rows, means)
+        shares[labeled] = given
+        means, before = _unit((shares * used).T @ x), means
+        if np.linalg.norm(means - before, axis=1).max() < _SETTLED:
+            break
+    return means
 
 
 def diffuse_means(
@@ -39,20 +84,25 @@ def diffuse_means(
     In a pretrained encoder's features, the direction of an island that holds no label says more
     about its class than the few edges that join it to the rest.
     """
-    shares = nearest_mean(x, rows, labeled, labels, classes, rounds=1)
+    shares = _shares(x, rows, _means(x, rows, labeled, labels, classes, rounds=1))
     degrees = np.asarray(weights.sum(1))
     for _ in range(_WALK):
         shares = weights @ shares / degrees
     return shares
 
 
+def _half_whitening(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return x.mean(0), np.sqrt(x.std(0) + 1e-6)
+
+
 def half_whitened(x: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Unit rows in which strong directions lead, but do not drown the many weak ones."""
-    return _unit((x - x[rows].mean(0)) / np.sqrt(x[rows].std(0) + 1e-6))
+    center, spread = _half_whitening(x[rows])
+    return _unit((x - center) / spread)
 
 
 def self_trained_means(
     points: np.ndarray, rows: np.ndarray, labeled: np.ndarray, labels: np.ndarray, classes: int
 ) -> np.ndarray:
     """``(n, c)`` probabilities once the means have settled among ``half_whitened`` points."""
-    return nearest_mean(points, rows, labeled, labels, classes, _ROUNDS)
+    return _shares(points, rows, _means(points, rows, labeled, labels, classes, _ROUNDS))

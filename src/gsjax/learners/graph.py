@@ -2,12 +2,12 @@
 
 import dataclasses
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from gsjax.data.items import Items, Rows, blocks
+from gsjax.data.items import Items, Rows, blocks, dense
 from gsjax.errors import UserError
 from gsjax.features.base import entries_per_row, spaced
 from gsjax.features.scaling import principal_axes
@@ -15,6 +15,15 @@ from gsjax.ops.neighbors import knn_graph
 from gsjax.settings import Graph
 
 _IMAGE_COMPONENTS = 50
+_PRINCIPAL_COMPONENTS = 128
+
+
+class Principal(NamedTuple):
+    """Some points' mean, their ``(d, m)`` principal axes, and their ``(n, m)`` coordinates."""
+
+    center: np.ndarray
+    axes: np.ndarray
+    points: np.ndarray
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,12 +62,28 @@ class Geometry:
         return np.concatenate([flat(block) @ axes for block in blocks(x)])
 
     @functools.cached_property
+    def principal(self) -> Principal:
+        """The points along their strongest directions."""
+        x = np.asarray(dense(self.points), np.float32)
+        center = x[self.rows].mean(0)
+        axes = strongest_axes(x[self.rows] - center, _PRINCIPAL_COMPONENTS)
+        return Principal(center, axes, (x - center) @ axes)
+
+    @functools.cached_property
     def weights(self) -> Any:
         """The graph, as a SciPy CSR matrix with an edge in every row."""
         if not self.is_given:
             return neighbor_weights(self.points, self.rows, self.settings.k)
         weights = sparse.load_npz(self.settings.path) if self.own is None else self.own
         return checked_weights(weights, len(self.items), self.rows)
+
+
+def strongest_axes(centred: np.ndarray, count: int) -> np.ndarray:
+    """At most ``count`` principal axes; all of them if the points have no more dimensions."""
+    if centred.shape[1] > 4 * count:
+        return principal_axes(centred, count)
+    axes = np.linalg.eigh((centred.T @ centred).astype(np.float64))[1]
+    return np.ascontiguousarray(axes[:, : -count - 1 : -1], np.float32)
 
 
 def neighbor_weights(points: Rows, rows: np.ndarray, k: int) -> Any:
@@ -79,6 +104,12 @@ def checked_weights(weights: Any, size: int, rows: np.ndarray) -> Any:
         raise UserError("the graph has a negative or non-finite weight")
     inside = sparse.diags(np.isin(np.arange(size), rows).astype(np.float32))
     return with_loops(inside @ weights @ inside)
+
+
+def diluted(weights: Any, share: float) -> Any:
+    """A graph in which only this share of each row's weight leads to other rows."""
+    degrees = np.asarray(weights.sum(1)).ravel()
+    return (share * weights + sparse.diags((1 - share) * degrees)).tocsr()
 
 
 def with_loops(weights: Any) -> Any:

@@ -15,7 +15,9 @@ from gsjax.engine import loop
 from gsjax.engine.batches import TrainingSet
 from gsjax.engine.step import Trainer, TrainState
 from gsjax.errors import UserError
-from gsjax.learners.base import Learner, Problem
+from gsjax.learners.base import Learner, Problem, Trial
+from gsjax.learners.graph import diluted
+from gsjax.learners.propagation import graph_trial
 from gsjax.learners.warm_start import first_guess
 from gsjax.models import build_model
 from gsjax.models.inference import Outputs, infer
@@ -32,6 +34,7 @@ class Network(Learner):
     """
 
     name = "network"
+    title = "the network"
 
     module: nn.Module
     variables: dict[str, Any]
@@ -49,12 +52,17 @@ class Network(Learner):
             trainer.model, state.variables, None if problem.own.model else problem.settings.model
         )
 
+    @classmethod
+    def trial(cls, problem: Problem, fold_of: np.ndarray) -> Trial:
+        """The graph stands in: the network gains where the graph does, and takes far longer."""
+        return graph_trial(problem, fold_of)
+
     def outputs(self, x: Rows) -> Outputs:
         """Features and logits."""
         return infer(self.module, self.variables, x)
 
     def logits(self, x: Rows) -> np.ndarray:
-        """The last layer's outputs."""
+        """The last layer's outputs. Unlike other learners', they include the class shares."""
         return self.outputs(x).logits
 
     def save(self) -> dict[str, Any]:
@@ -92,20 +100,25 @@ def training_set(problem: Problem) -> TrainingSet:
     pool = np.concatenate([problem.unlabeled, problem.labeled[problem.labels < 0]])
     if len(pool) < len(problem.labels):  # With little else, the labelled inputs serve as well.
         pool = np.union1d(pool, problem.labeled)
-    shares = _class_shares(problem, pool)
+    shares = class_shares(problem, pool)
+    guess = first_guess(problem) if s.votes.warm_start else None
+    graph = problem.geometry.weights if s.graph.samples else None
+    if graph is not None and guess and guess.trust < 1:
+        graph = diluted(graph, guess.trust)
     return TrainingSet(
         problem.items.values,
         problem.labeled,
         problem.labels,
         pool,
         shares / shares.sum(),
-        graph=problem.geometry.weights if s.graph.samples else None,
-        guess=first_guess(problem) if s.votes.warm_start else None,
+        graph=graph,
+        guess=guess,
         mirrored=problem.mirrored,
     )
 
 
-def _class_shares(problem: Problem, pool: np.ndarray) -> np.ndarray:
+def class_shares(problem: Problem, pool: np.ndarray) -> np.ndarray:
+    """``(c,)`` numbers in proportion to the shares that the config's ``prior`` gives a pool."""
     prior, classes = problem.settings.prior, problem.num_classes
     if prior.shares:
         if len(prior.shares) != classes:
@@ -113,6 +126,8 @@ def _class_shares(problem: Problem, pool: np.ndarray) -> np.ndarray:
         return np.array(prior.shares)
     if problem.shares is not None:
         return problem.shares
+    if prior.source == "pool":
+        return problem.expected_shares
     labeled, labels = problem.known
     counted = labels
     if prior.source == "knn":

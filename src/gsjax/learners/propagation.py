@@ -5,38 +5,92 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import cg
 from scipy.special import softmax
 
+from gsjax.learners.base import Problem, Trial
+
 _RIDGE = 1e-3
+_NEAR_RIDGE = 2e-2  # Labels reach less far, which the suite's held-out labels favour.
 _SHARPNESS = 4.0
+_TOLERANCE = 1e-3
+_BOUND = 2.0
+_ABSENT = -3.0  # The score of a class without a label in a piece; others have a mean size of 1.
+
+
+class Poisson:
+    """Solves for any labels on one graph.
+
+    Each piece of the graph is a problem of its own, among the classes that have a label in it.
+    """
+
+    def __init__(self, weights: Any, classes: int, ridge: float) -> None:
+        """The larger the ``ridge``, the less far a label reaches."""
+        weights = (weights + weights.T).astype(np.float32)
+        self._degrees = np.asarray(weights.sum(1))
+        self._laplacian = (sparse.diags(self._degrees[:, 0] * (1 + ridge)) - weights).tocsr()
+        self._count, self._pieces = connected_components(weights, directed=False)
+        self._classes = classes
+
+    def scores(self, labeled: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """``(n, c)`` scores, and minus infinity for a class that a piece's labels rule out."""
+        own, counts = self._pieces[labeled], np.zeros((self._count, self._classes))
+        np.add.at(counts, (own, labels), 1)
+        is_present = counts > 0
+
+        # Every class of a piece gets one unit of source, and sources that sum to zero within it.
+        even = is_present[own] / is_present[own].sum(1, keepdims=True)
+        sources = np.zeros((len(self._pieces), self._classes), np.float32)
+        sources[labeled] = (np.eye(self._classes)[labels] - even) / counts[own, labels][:, None]
+        scores = self._solve(sources)
+
+        is_contested = is_present.sum(1)[self._pieces] > 1
+        size = np.abs(scores[is_contested]).mean() if is_contested.any() else 0
+        is_possible = (is_present | ~is_present.any(1, keepdims=True))[self._pieces]
+        return np.where(is_possible, scores / (size or 1), -np.inf)
+
+    def _solve(self, sources: np.ndarray) -> np.ndarray:
+        """Preconditioned conjugate gradients on all columns at once, which SciPy's cannot do."""
+
+        def dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+            return np.einsum("nc,nc->c", a, b) + np.float32(1e-30)
+
+        solution, residual = np.zeros_like(sources), sources
+        direction = residual / self._degrees
+        size = first = dots(residual, direction)
+        while size.sum() > _TOLERANCE**2 * first.sum() + 1e-25:
+            image = self._laplacian @ direction
+            step = size / dots(direction, image)
+            solution += step * direction
+            residual = residual - step * image
+            scaled = residual / self._degrees
+            size, before = dots(residual, scaled), size
+            direction = scaled + size / before * direction
+        return solution
 
 
 def propagate(weights: Any, labeled: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
-    """``(n, c)`` probabilities.
+    """``(n, c)`` probabilities. A piece of the graph without labels gets even ones."""
+    return softmax(_SHARPNESS * Poisson(weights, classes, _RIDGE).scores(labeled, labels), 1)
 
-    Each piece of the graph is a problem of its own, among the classes that have a label in it. A
-    piece without labels gets even probabilities.
-    """
-    weights = (weights + weights.T).astype(np.float64)
-    degrees = np.asarray(weights.sum(1)).ravel()
-    count, pieces = connected_components(weights, directed=False)
-    counts = np.zeros((count, classes))
-    np.add.at(counts, (pieces[labeled], labels), 1)
-    is_present = counts > 0
 
-    # Every class of a piece gets one unit of source, and sources that sum to zero within it.
-    own = pieces[labeled]
-    amounts = 1 / counts[own, labels][:, None]
-    even = is_present[own] / is_present[own].sum(1, keepdims=True)
-    sources = np.zeros((len(degrees), classes))
-    sources[labeled] = amounts * (np.eye(classes)[labels] - even)
-    laplacian = sparse.diags(degrees * (1 + _RIDGE)) - weights
-    jacobi = sparse.diags(1 / degrees)
-    scores = np.stack([cg(laplacian, b, rtol=1e-4, M=jacobi)[0] for b in sources.T], 1)
+def graph_logits(problem: Problem) -> np.ndarray:
+    """``(n, c)`` finite scores of all rows."""
+    return _finite(_poisson(problem).scores(*problem.known))
 
-    is_contested = is_present.sum(1)[pieces] > 1
-    size = np.abs(scores[is_contested]).mean() if is_contested.any() else 0
-    is_possible = (is_present | ~is_present.any(1, keepdims=True))[pieces]
-    scores = np.where(is_possible, _SHARPNESS * scores / (size or 1), -np.inf)
-    return softmax(scores, 1).astype(np.float32)
+
+def graph_trial(problem: Problem, fold_of: np.ndarray) -> Trial:
+    """How well the graph alone tells held-out labels."""
+    poisson, held = _poisson(problem), np.zeros((len(fold_of), problem.num_classes), np.float32)
+    for mask, fold in problem.folds(fold_of):
+        held[mask] = _finite(poisson.scores(*fold.known)[problem.labeled[mask]])
+    pool = _finite(poisson.scores(*problem.known)[problem.unlabeled])
+    return Trial(None, held[fold_of >= 0], pool)
+
+
+def _poisson(problem: Problem) -> Poisson:
+    return Poisson(problem.geometry.weights, problem.num_classes, _NEAR_RIDGE)
+
+
+def _finite(scores: np.ndarray) -> np.ndarray:
+    """The scores, with those of rows next to a label bounded, since they would drown the rest."""
+    return _BOUND * np.arcsinh(np.where(np.isfinite(scores), scores, _ABSENT) / _BOUND)

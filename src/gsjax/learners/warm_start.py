@@ -4,15 +4,23 @@ Where rows lie on thin manifolds, labels spread over the neighbour graph. Where 
 neighbours are far, as in bags of words, the graph is mostly noise and class means do better.
 """
 
+import dataclasses
+
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 
 from gsjax.engine.batches import Guess
 from gsjax.learners.base import Problem
 from gsjax.learners.class_means import diffuse_means, half_whitened, self_trained_means
-from gsjax.learners.propagation import propagate
+from gsjax.learners.evidence import judge, pooled, trial_folds, weigh
+from gsjax.learners.linear import Linear
+from gsjax.learners.propagation import graph_logits, graph_trial, propagate
 from gsjax.ops.neighbors import knn_graph
 
+_FOLDS = 5
+_SHARPNESS = 4.0
+_SURER = 1.5
 _NO_MANIFOLD = 0.72  # g50c and Text lie above this gap, and the digit sets below.
 
 
@@ -23,12 +31,33 @@ def first_guess(problem: Problem) -> Guess:
     if problem.settings.votes.guess == "means":
         points, weights, rows = geometry.points, geometry.weights, geometry.rows
         return Guess(diffuse_means(points, weights, rows, labeled, labels, classes))
+    if problem.settings.votes.guess == "near":
+        return Guess(
+            softmax(_SHARPNESS * graph_logits(problem) + np.log(problem.expected_shares), 1)
+        )
     if not geometry.is_given:
         shares = means_if_suited(geometry.points, geometry.rows, labeled, labels, classes)
         if shares is not None:
             # A network that goes its own way on such data only memorises noise.
             return Guess(shares, lasting=True)
+    if problem.settings.votes.guess == "tested" and not geometry.is_given:
+        return _tested_guess(problem)
     return Guess(propagate(geometry.weights, labeled, labels, classes))
+
+
+def _tested_guess(problem: Problem) -> Guess:
+    """The graph's guess, as far as held-out labels trust it more than a linear model's.
+
+    In a table of mixed columns, neighbours often share what has no bearing on the class.
+    """
+    labeled, labels = problem.known
+    every_row = np.arange(len(problem.items))
+    whole = dataclasses.replace(problem, labeled=labeled, labels=labels, unlabeled=every_row)
+    fold_of = trial_folds(labels, labeled, problem.settings.seed, _FOLDS)
+    rivals = [judge(trial(whole, fold_of), whole, fold_of) for trial in (graph_trial, Linear.trial)]
+    weights = weigh(rivals)
+    logits = pooled(rivals, weights).pool + np.log(problem.expected_shares)
+    return Guess(softmax(_SURER * logits, 1), trust=float(weights[0]))
 
 
 def neighbor_gap(x: np.ndarray) -> float:

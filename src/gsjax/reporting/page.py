@@ -45,10 +45,9 @@ def render(folder: Path, network: Any = None) -> str:
     classifier = load_classifier(folder, network)
     classes, review = classifier.classes, unflatten_dict(read_numpy(folder / "review.npz"), "/")
     counts = review["labeled_counts"], review["predicted_counts"]
-    figures = {
-        "curves": plots.curves(read_metrics(folder)),
-        "shares": plots.class_shares(*counts, classes),
-    }
+    figures = {"shares": plots.class_shares(*counts, classes)}
+    if metrics := read_metrics(folder):
+        figures["curves"] = plots.curves(metrics)
     if review["confusion"].any():
         figures["confusion"] = plots.confusion(review["confusion"], classes)
     if len(review["map"]["labels"]) > 4:

@@ -3,9 +3,22 @@
 from typing import Any
 
 
+def _blend(weights: dict[str, float]) -> str:
+    from gsjax.learners import LEARNERS
+
+    titles = {kind.name: kind.title for kind in LEARNERS}
+    parts = (f"{titles.get(name, name)} ({weight:.0%})" for name, weight in weights.items())
+    return f"The answer comes from {', '.join(parts)}."
+
+
 def describe(results: dict[str, Any]) -> list[str]:
     """Sentences for the contents of ``results.json``."""
-    lines = [f"{results['steps']:,} steps in {results['seconds']:.0f} s."]
+    lines = [f"Done in {results['seconds']:.0f} s, without a network."]
+    if results["steps"]:
+        lines = [f"{results['steps']:,} steps in {results['seconds']:.0f} s."]
+    if results.get("class_shares"):
+        lines.append(_blend(results["learners"]))
+    told = len(lines)
     marks = " (with the oracle prior)" if results["oracle"] else ""
     if results["pretrained"]:
         marks += f" (pretrained: {results['pretrained']})"
@@ -29,6 +42,6 @@ def describe(results: dict[str, Any]) -> list[str]:
             f"With labels alone: {held['labels_only_error']:.1f}%. The unlabelled data {verdict}: "
             f"a gain of {held['gain']:.1f} points (95% interval {low:.1f} to {high:.1f})."
         )
-    if len(lines) == 1:
+    if len(lines) == told:
         lines.append("There is no test set and no label was held out, so the error is unknown.")
     return lines

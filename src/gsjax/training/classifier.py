@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import flax.linen as nn
 import numpy as np
-from scipy.special import log_softmax, logsumexp, softmax
+from scipy.special import softmax
 
 from gsjax.data.arrays import read_numpy
 from gsjax.data.items import Items, Rows, dense
@@ -28,25 +28,29 @@ _SomeStep = TypeVar("_SomeStep", bound=Step)
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Classifier:
-    """Inputs pass through the steps, then the learners, whose weighted mean is then calibrated.
+    """Inputs pass through the steps, then the learners, whose logits are weighed and added.
 
     Attributes:
         steps: What was fitted to turn items into features.
         learners: What was fitted to turn features into probabilities.
         weights: The learners' shares of the answer.
+        scales: What calibrates each learner's logits.
         classes: The class names.
         input_shape: The shape of one input.
         reader: How files become inputs; see ``Dataset.reader``.
+        bias: What is added to the logits, for the classes' shares and weights.
         temperature: Divides the logits.
-        calibrated: Whether the temperature was fitted to held-out labels.
+        calibrated: Whether the confidence was fitted to held-out labels.
     """
 
     steps: tuple[Step, ...]
     learners: tuple[Learner, ...]
     weights: tuple[float, ...]
+    scales: tuple[float, ...]
     classes: tuple[str, ...]
     input_shape: tuple[int, ...]
     reader: dict[str, Any]
+    bias: list[float] | None = None
     temperature: float = 1.0
     calibrated: bool = False
 
@@ -63,6 +67,10 @@ class Classifier:
     @property
     def _network(self) -> Network | None:
         return next((learner for learner in self.learners if isinstance(learner, Network)), None)
+
+    def shares_of_answer(self) -> dict[str, float]:
+        """Each learner's weight, by its name."""
+        return {one.name: weight for one, weight in zip(self.learners, self.weights, strict=True)}
 
     def find_step(self, kind: type[_SomeStep]) -> _SomeStep | None:
         """The step of this type, if there is one."""
@@ -105,18 +113,15 @@ class Classifier:
 
     def _learnt(self, x: Rows) -> Outputs:
         """The network's features, or without one its inputs, and the learners' joint logits."""
-        features, each = None, []
-        for learner in self.learners:
+        features, total = None, np.array(self.bias or 0, np.float32)
+        for learner, weight, scale in zip(self.learners, self.weights, self.scales, strict=True):
             if isinstance(learner, Network):
                 features, logits = learner.outputs(x)
-                each.append(logits)
             else:
-                each.append(learner.logits(x))
+                logits = learner.logits(x)
+            total = total + weight * scale * logits
         features = np.asarray(dense(x), np.float32) if features is None else features
-        if len(each) == 1:
-            return Outputs(features, each[0])
-        weights = np.array(self.weights, np.float32)[:, None, None]
-        return Outputs(features, logsumexp(log_softmax(np.stack(each), 2), 0, weights))
+        return Outputs(features, total.astype(np.float32))
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds what the files do, and a user's own module."""
@@ -147,6 +152,8 @@ def _save(classifier: Classifier) -> tuple[dict[str, Any], dict[str, np.ndarray]
         "steps": [save_part(s, f"steps/{i}/", arrays) for i, s in enumerate(classifier.steps)],
         "learners": [save_part(one, _prefix(one.name), arrays) for one in classifier.learners],
         "weights": classifier.weights,
+        "scales": classifier.scales,
+        "bias": classifier.bias,
         "temperature": classifier.temperature,
         "calibrated": classifier.calibrated,
     }
@@ -170,9 +177,11 @@ def _load(about: dict[str, Any], arrays: dict[str, np.ndarray], module: Any) -> 
         tuple(steps),
         tuple(learners),
         tuple(about["weights"]),
+        tuple(about["scales"]),
         tuple(about["classes"]),
         tuple(about["input_shape"]),
         about["reader"],
+        about["bias"],
         about["temperature"],
         about["calibrated"],
     )

@@ -61,6 +61,5 @@ def finish(
         "test_copies": scoring.test_copies(),
         "oracle": prior.source == "test_oracle" and not prior.shares,
         "pretrained": backbone.backbone if backbone else None,
-        "holdout": fitted.held.summary() if fitted.held else None,
     }
-    write_json(folder / "results.json", results)
+    write_json(folder / "results.json", results | fitted.summary())

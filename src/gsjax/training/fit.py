@@ -9,14 +9,17 @@ import numpy as np
 from gsjax import config
 from gsjax.data.items import Items
 from gsjax.engine import loop
-from gsjax.learners.base import Own, Train
+from gsjax.learners.base import Own, Problem, Train
+from gsjax.learners.evidence import assign_folds
 from gsjax.learners.network import Network
 from gsjax.models.inference import Outputs
 from gsjax.recipes import LABELS_ONLY
 from gsjax.settings import Settings
 from gsjax.training.calibration import calibrate
+from gsjax.training.choosing import candidates, choose
+from gsjax.training.class_weights import BALANCED, parse_class_weights
 from gsjax.training.classifier import Classifier
-from gsjax.training.holdout import HeldOut, assign_folds, fold_count
+from gsjax.training.holdout import HeldOut, fold_count
 from gsjax.training.preparation import Preparation, Prepared
 
 
@@ -35,11 +38,24 @@ class Fitted:
         classifier: The model.
         preparation: The job and its encoded items.
         held: Predictions for the given labels by folds that did not see them, if there were any.
+        shares: The classes' shares among the unlabelled rows, if learners were weighed.
     """
 
     classifier: Classifier
     preparation: Preparation
     held: HeldOut | None = None
+    shares: np.ndarray | None = None
+
+    def summary(self) -> dict[str, Any]:
+        """What made the answer, and what held-out labels say of it."""
+        shares = None
+        if self.shares is not None:
+            shares = dict(zip(self.classifier.classes, self.shares.tolist(), strict=True))
+        return {
+            "learners": self.classifier.shares_of_answer(),
+            "class_shares": shares,
+            "holdout": self.held.summary() if self.held else None,
+        }
 
     def outputs(self, rows: np.ndarray) -> Outputs:
         """Features and logits for some of the job's rows, which are not encoded again."""
@@ -56,34 +72,81 @@ class Fitted:
 def assemble(preparation: Preparation, prepared: Prepared, network: Network) -> Fitted:
     """The model that a network and the steps before it make."""
     job, steps = preparation.job, preparation.encoded.steps + prepared.transforms
-    classifier = Classifier(steps, (network,), (1.0,), job.classes, job.items.shape, job.reader)
+    classifier = Classifier(
+        steps, (network,), (1.0,), (1.0,), job.classes, job.items.shape, job.reader
+    )
     return Fitted(classifier, preparation)
 
 
 def fit(preparation: Preparation, observer: Observer = Observer()) -> Fitted:
-    """Trains a classifier for a job and its config, and calibrates it on held-out labels."""
-    s, labels = preparation.settings, preparation.pool.labels
+    """Trains a calibrated classifier for a job and its config."""
+    asked = preparation.settings.prior.class_weight
+    weights = None if asked == BALANCED else parse_class_weights(asked, preparation.job.classes)
     start = preparation.start.variables if preparation.start else None
-    fitted = _fit_once(preparation, labels, s, observer.train, start=start)
-    if not fold_count(s.holdout):
-        return fitted
-    fitted = dataclasses.replace(fitted, held=_hold_out(preparation, observer))
-    problem = preparation.prepared.problem
-    return dataclasses.replace(
-        fitted, classifier=calibrate(fitted.classifier, problem, fitted.held)
+    problem = dataclasses.replace(preparation.prepared.problem, train=observer.train, start=start)
+    if is_blend(preparation):
+        fitted = _fit_blend(preparation, problem)
+    else:
+        fitted = _fit_network(preparation, problem, observer)
+    return _weighted(fitted, weights) if asked else fitted
+
+
+def is_blend(preparation: Preparation) -> bool:
+    """Whether learners are weighed. Only the network reads pixels, or runs a user's own parts."""
+    own, problem = preparation.own, preparation.prepared.problem
+    has_others = candidates(preparation.settings) != [Network]
+    return has_others and problem.items.kind == "vectors" and not (own.model or own.method)
+
+
+def _fit_blend(preparation: Preparation, problem: Problem) -> Fitted:
+    job, pool = preparation.job, preparation.pool
+    choice = choose(problem, pool.groups)
+    learners, scales = [], []
+    for kind in choice.weights:
+        learner, scale = choice.judged[kind].trial.learner, choice.judged[kind].scale
+        if learner is None:
+            learner = Network.fit(dataclasses.replace(problem, shares=choice.shares))
+            scale = choice.network_scale(learner)
+        learners.append(learner)
+        scales.append(scale)
+    bias = (1 - choice.weights.get(Network, 0)) * np.log(choice.shares)  # A network has its own.
+    classifier = Classifier(
+        preparation.encoded.steps + preparation.prepared.transforms,
+        tuple(learners),
+        tuple(choice.weights.values()),
+        tuple(scales),
+        job.classes,
+        job.items.shape,
+        job.reader,
+        bias.tolist(),
+        calibrated=True,
     )
+    held = None
+    if len(choice.tested):
+        rows, labels = pool.rows[pool.labeled[choice.tested]], pool.labels[choice.tested]
+        held = HeldOut(rows, labels, choice.held, choice.labels_only)
+    if np.median(np.bincount(pool.labels)[np.unique(pool.labels)]) < 2:
+        classifier = calibrate(classifier, problem, held)
+    return Fitted(classifier, preparation, held, choice.shares)
 
 
-def _fit_once(
-    preparation: Preparation,
-    labels: np.ndarray,
-    settings: Settings,
-    train: Train,
-    **changes: Any,
-) -> Fitted:
-    prepared = preparation.prepare(labels)
-    problem = dataclasses.replace(prepared.problem, settings=settings, train=train, **changes)
-    return assemble(preparation, prepared, Network.fit(problem))
+def _fit_network(preparation: Preparation, problem: Problem, observer: Observer) -> Fitted:
+    fitted = assemble(preparation, preparation.prepared, Network.fit(problem))
+    if not fold_count(preparation.settings.holdout):
+        return fitted
+    held = _hold_out(preparation, observer)
+    return Fitted(calibrate(fitted.classifier, problem, held), preparation, held)
+
+
+def _weighted(fitted: Fitted, weights: np.ndarray | None) -> Fitted:
+    """The model with its classes' probabilities multiplied by ``weights``, or else balanced."""
+    classifier, problem = fitted.classifier, fitted.preparation.prepared.problem
+    if weights is None:
+        weights = 1 / (problem.expected_shares if fitted.shares is None else fitted.shares + 1e-9)
+    bias = np.array(classifier.bias or 0) + classifier.temperature * np.log(weights)
+    return dataclasses.replace(
+        fitted, classifier=dataclasses.replace(classifier, bias=bias.tolist())
+    )
 
 
 def _hold_out(preparation: Preparation, observer: Observer) -> HeldOut | None:
@@ -101,11 +164,12 @@ def _hold_out(preparation: Preparation, observer: Observer) -> HeldOut | None:
         logits = np.zeros((len(rows), len(preparation.job.classes)), np.float32)
         for fold in range(fold_of.max() + 1):
             held = fold_of == fold
-            labels = np.where(held, -1, pool.labels)
-            # An oracle's shares, and weights to start from, may have seen the held-out labels.
-            fitted = _fit_once(
-                preparation, labels, settings, observer.train_fold, own=own, shares=None
+            prepared = preparation.prepare(np.where(held, -1, pool.labels))
+            # An oracle's shares may have seen the held-out labels.
+            problem = dataclasses.replace(
+                prepared.problem, settings=settings, train=observer.train_fold, own=own, shares=None
             )
+            fitted = assemble(preparation, prepared, Network.fit(problem))
             logits[held] = fitted.outputs(rows[held]).logits
         return logits[slots]
 

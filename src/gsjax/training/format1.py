@@ -33,7 +33,15 @@ if TYPE_CHECKING:
     from gsjax.data.tables.table import Cells, Table
 
 _SCALERS = ("scaler", "feature_scaler")
-_RETUNED = ("data.scaling", "data.copies", "data.sample", "data.noise_columns")
+_RETUNED = (
+    "data.scaling",
+    "data.copies",
+    "data.sample",
+    "data.noise_columns",
+    "data.ranks",
+    "votes.guess",
+    "prior.source",
+)
 _COMMON_METRICS = {
     *("step", "time", "seconds", "loss", "gradient_norm", "supervised_loss"),
     *("accepted_share", "target_shares", "target_error", "test_error", "val_error"),
@@ -74,6 +82,7 @@ def saved_model(
             new_arrays[f"steps/{place}/{name}"] = step.pop(name)
     kept = {name: about[name] for name in ("classes", "input_shape", "temperature", "calibrated")}
     learners = {"learners": [{"type": "network", "model": about["model"]}], "weights": [1.0]}
+    learners |= {"scales": [1.0], "bias": None}
     return {"format": FORMAT, "reader": reader, "steps": steps} | kept | learners, new_arrays
 
 
@@ -107,14 +116,14 @@ def pickled_classifier(fields: dict[str, Any]) -> dict[str, Any]:
 
 def pickled_estimator(state: dict[str, Any]) -> dict[str, Any]:
     """The attributes of a pickled estimator, which kept a table's plan apart from its model."""
-    state = dict(state, method=None, model=None, columns=None, unlabeled=None)
+    state = dict(state, method=None, model=None, columns=None, unlabeled=None, class_weight=None)
     if "_classifier" not in state:
         return state
     if plan := state.pop("_plan"):
         old = state["_classifier"]
         steps = (Columns(plan), *old.steps)
         state["_classifier"] = dataclasses.replace(old, steps=steps, reader={"kind": "table"})
-    names = state.pop("_names")
+    names, state["class_shares_"] = state.pop("_names"), None
     return state | {"_headers": None if names is None else list(map(str, names)), "_marks": []}
 
 
@@ -122,7 +131,11 @@ def run_record(about: dict[str, Any], folder: Path, asked: Settings) -> dict[str
     """``run.json`` with today's ``request`` and ``parts``, for a comparison with ``asked``."""
     before, now = config.flatten(config.from_json(about["config"])), config.flatten(asked)
     if about["request"]:
-        return about | {"request": config.typed(about["request"]), "parts": ""}
+        request = config.typed(about["request"])
+        is_left_open = asked.variant == "auto" and config.origins(asked)["variant"] == "file"
+        if is_left_open and before["variant"] == "mantcnn":  # The default of its day.
+            request["variant"] = "auto"
+        return about | {"request": request, "parts": ""}
     # A call from Python left no request, and no note of any parts of the user's own.
     request = {k: v for k, v in before.items() if v != now[k] and k not in _RETUNED}
     has_own_parts = _shows_own_parts(folder, before["method"])

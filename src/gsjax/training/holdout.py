@@ -47,17 +47,3 @@ def fold_count(holdout: settings.Holdout) -> int:
     if holdout.compare and not holdout.folds:
         return _FOLDS_TO_COMPARE
     return holdout.folds
-
-
-def assign_folds(labels: np.ndarray, groups: np.ndarray, folds: int, seed: int) -> np.ndarray:
-    """Deals each class's labels to the folds in turn. A class's only label gets -1: it stays.
-
-    Labels with one number in ``groups`` are of copies, and are dealt as one.
-    """
-    _, firsts, places = np.unique(groups, return_index=True, return_inverse=True)
-    labels = labels[firsts]
-    order = np.lexsort((np.random.default_rng(seed).random(len(labels)), labels))
-    order = order[np.bincount(labels)[labels[order]] > 1]
-    fold_of = np.full(len(labels), -1)
-    fold_of[order] = np.arange(len(order)) % folds
-    return fold_of[places]

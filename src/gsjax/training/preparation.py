@@ -11,6 +11,7 @@ from gsjax.errors import UserError
 from gsjax.features import ENCODERS, TRANSFORMS
 from gsjax.features.backbone import Encode
 from gsjax.features.base import Seen, Step, apply
+from gsjax.features.ranks import Ranks
 from gsjax.features.relevance import Relevant
 from gsjax.learners.base import Own, Problem
 from gsjax.learners.graph import Geometry
@@ -76,7 +77,15 @@ class Preparation:
     def start(self) -> Classifier | None:
         """The model that ``train.init_from`` names."""
         source = self.settings.train.init_from
-        return load_classifier(source, self.own.model) if source else None
+        if not source:
+            return None
+        classifier = load_classifier(source, self.own.model)
+        if classifier.network is None:
+            raise UserError(
+                f"train.init_from: the run in {source} trained no network, since other learners "
+                "suited its data better. Train it with --config.blend.network=true"
+            )
+        return classifier
 
     @functools.cached_property
     def _pooled(self) -> Items:
@@ -110,6 +119,8 @@ class Preparation:
         if kind is Relevant and self.start:  # Its first layer fixes the columns.
             same_input = self.start.input_shape == self.job.items.shape
             return self.start.find_step(Relevant) if same_input else None
+        if kind is Ranks and self.start and not self.start.find_step(Ranks):
+            return None
         if kind is Relevant and self.own.model:  # It may count on every column being in its place.
             return None
         return kind.fit(seen)
