@@ -42,6 +42,7 @@ def test_the_run_records_where_each_value_came_from(train):
         ("mantnn", "triplet__margin", 2, "the method is transduction"),
         ("mantnn", "augment__rotate", 5, "the data is no images"),
         ("supervised", "votes__k", 3, "the method is supervised"),
+        ("auto", "holdout__length", 0.5, "without extra runs"),
         ("gscnn", "model__width", 3, "the network is mlp"),
         ("gscnn", "data__label_column", "y", "the data is no table"),
     ],

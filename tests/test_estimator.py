@@ -21,7 +21,8 @@ from gsjax.training.holdout import HeldOut
 
 
 @parametrize_with_checks(
-    [quick()], expected_failed_checks=lambda _: {"check_classifiers_classes": "-1 means unlabelled"}
+    [SemiSupervisedClassifier(random_state=0)],
+    expected_failed_checks=lambda _: {"check_classifiers_classes": "-1 means unlabelled"},
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

@@ -52,6 +52,11 @@ def test_the_same_command_leaves_a_finished_run_alone(stored, capsys, name):
     assert snapshot(stored / name) == before
 
 
+def test_a_run_of_the_earlier_default_is_not_taken_for_a_named_variant(stored, refusal):
+    flags = [flag.replace("custom.py", "custom.py:auto") for flag in command("table_run")]
+    assert "variant was 'mantcnn'" in refusal(main.main, [*flags, "--workdir=table_run"])
+
+
 def test_an_unfinished_run_is_found_and_ends_as_an_unbroken_one_did(stored, capsys):
     main.main(command("unfinished"))
     assert "checkpoint of step 20" in capsys.readouterr().err

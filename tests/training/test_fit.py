@@ -14,7 +14,7 @@ from gsjax.methods import Method, supervised
 X, Y = blobs(300, spread=1.3)
 
 
-@pytest.mark.parametrize("variant", ["mantcnn", "gscnn"])
+@pytest.mark.parametrize("variant", ["auto", "mantcnn"])
 def test_the_command_and_the_estimator_predict_the_same(train, variant):
     frame = pd.DataFrame(X.astype(float).round(2)).add_prefix("x")
     frame["size"] = np.where(X[:, 0] + X[:, 1] > 0, "large", "small")
@@ -67,7 +67,8 @@ def test_calibration_brings_confidence_down_to_the_accuracy():
 def test_one_label_a_class_overstates_nothing_and_gets_advice_that_helps(train):
     np.savez("d.npz", x_train=X, y_train=few_each(Y, 1))
     folder = train("custom.py", data__path="d.npz")
-    made = pd.read_csv(folder / "predictions.csv")
-    assert made["confidence"].mean() < np.mean(made["label"] == Y[made["id"]]) + 0.1
+    models = [SemiSupervisedClassifier(random_state=0).fit(X, few_each(Y, 1, s)) for s in range(6)]
+    gaps = [model.predict_proba(X).max(1).mean() - model.score(X, Y) for model in models]
+    assert np.mean(gaps) < 0.1
     report.main(["--workdir=run"])
     assert "Label a second item of each class" in (folder / "report.html").read_text("utf-8")

@@ -23,6 +23,11 @@ class Indicators(Step):
         levels = np.array([variable.levels for variable in seen.first().variables], int)
         return cls(levels) if levels.any() else None
 
+    @property
+    def is_indicator(self) -> np.ndarray:
+        """Which columns of the output are indicators."""
+        return np.repeat(self.levels > 0, np.maximum(self.levels, 1))
+
     def entries_each(self, items: Items) -> int:
         """The width of the output."""
         return int(np.maximum(self.levels, 1).sum())

@@ -19,41 +19,55 @@ class Ranks(Step):
     """Moves a skewed column's values halfway to their ranks. One of two values stays as it is.
 
     Attributes:
-        knots: ``(d, k)`` quantiles of each column.
-        values: ``(d, k)``, what those become. Between them the map is linear.
+        places: The ``m`` skewed columns.
+        knots: ``(m, k)`` quantiles of each.
+        values: ``(m, k)``, what those become. Between them the map is linear.
     """
 
     name = "ranks"
 
+    places: np.ndarray
     knots: np.ndarray
     values: np.ndarray
 
     @classmethod
     def fit(cls, seen: Seen) -> Self | None:
-        """Takes standardised columns, if the config asks for it."""
+        """Takes standardised columns of which some are skewed, if the config asks for it."""
         is_standardised = any(isinstance(step, Standardize) for step in seen.pending)
         if not (seen.settings.data.ranks and is_standardised):
             return None
-        columns = np.sort(seen.sample().values.T, 1)
-        places = np.linspace(0, columns.shape[1] - 1, _KNOTS).astype(int)
-        values = [_halfway(column, column[places]) for column in columns]
-        return cls(columns[:, places], np.array(values, np.float32))
+        seen = dataclasses.replace(seen, rows=seen.rows[:: len(seen.rows) // _ROWS + 1])
+        columns = np.sort(seen.sample().values.T.astype(np.float64), 1)
+        amounts = np.array([_amount(column) for column in columns])
+        places = np.flatnonzero(amounts)
+        if not len(places):
+            return None
+        knots = columns[places][:, np.linspace(0, columns.shape[1] - 1, _KNOTS).astype(int)]
+        ranks = np.array(list(map(_scaled_ranks, columns[places], knots)))
+        return cls(places, knots, knots + amounts[places, None] * (ranks - knots))
 
     def __call__(self, items: Items) -> Items:
         """Vectors of the same width."""
-        columns = np.array(items.values.T, np.float32, order="C")
+        x, columns = items.values.copy(), np.ascontiguousarray(items.values[:, self.places].T)
         for column, knots, values in zip(columns, self.knots, self.values, strict=True):
             column[:] = np.interp(column, knots, values)
-        return items.as_vectors(np.ascontiguousarray(columns.T))
+        x[:, self.places] = columns.T
+        return items.as_vectors(x)
 
 
-def _halfway(column: np.ndarray, knots: np.ndarray) -> np.ndarray:
-    """Each knot, moved towards its rank in a sorted column, on the column's own scale."""
+def _amount(column: np.ndarray) -> float:
+    """How far a sorted column moves."""
+    if np.count_nonzero(np.diff(column)) < 2:
+        return 0.0
+    scores = (column - column.mean()) / column.std()
+    return float(np.interp(abs(np.mean(scores * scores * scores)), _SKEWS, (0, 0.5)))
+
+
+def _scaled_ranks(column: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """The knots' ranks in a sorted column, with the column's own mean and deviation."""
 
     def rank(x: np.ndarray) -> np.ndarray:
         return np.searchsorted(column, x, "left") + np.searchsorted(column, x, "right")
 
-    ranks = rank(column[:: len(column) // _ROWS + 1])
-    scaled = (rank(knots) - ranks.mean()) / (ranks.std() or 1) * column.std() + column.mean()
-    skew = np.mean(((column - column.mean()) / (column.std() or 1)) ** 3)
-    return knots + np.interp(abs(skew), _SKEWS, (0, 0.5)) * (scaled - knots)
+    ranks = rank(column)
+    return (rank(knots) - ranks.mean()) / ranks.std() * column.std() + column.mean()

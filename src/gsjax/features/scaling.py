@@ -8,6 +8,7 @@ from scipy import sparse
 
 from gsjax.data.items import Items, Rows, dense
 from gsjax.features.base import Seen, Step, spaced
+from gsjax.features.indicators import Indicators
 
 _CLIP = 4.0
 _LENGTH = 4.0  # The root mean square length of scaled vectors.
@@ -50,6 +51,9 @@ class Standardize(Step):
         low, high = np.quantile(x, [0.005, 0.995], axis=0)
         tamed, extent = np.clip(x, low, high), np.ptp(x, axis=0)
         spread = np.maximum(tamed.std(0), np.where(high > low, high - low, extent) / 3)
+        for step in seen.pending:
+            if isinstance(step, Indicators):  # A category then weighs about as one number does.
+                spread[step.is_indicator] = 1
         return cls(tamed.mean(0), np.where(extent > 0, spread, np.inf))
 
     def __call__(self, items: Items) -> Items:

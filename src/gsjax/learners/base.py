@@ -94,11 +94,13 @@ class Trial(NamedTuple):
         learner: The learner, fitted to all labels; ``None`` if a cheaper one stood in for it.
         held: ``(m, c)`` logits of the tested labelled rows, each by a fit without its label.
         pool: ``(u, c)`` logits of the unlabelled rows.
+        head_start: What the shape of the data says for the learner, in units of log loss.
     """
 
     learner: "Learner | None"
     held: np.ndarray
     pool: np.ndarray
+    head_start: float = 0.0
 
 
 class Learner(Stored):

@@ -46,7 +46,7 @@ class Judged(NamedTuple):
     Attributes:
         trial: The learner's logits.
         scale: What they must be multiplied by to be probabilities' logarithms.
-        loss: The summed log loss on the held-out labels at that scale.
+        loss: The summed log loss on the held-out labels at that scale, less any head start.
     """
 
     trial: Trial
@@ -70,7 +70,7 @@ def judge(trial: Trial, problem: Problem, fold_of: np.ndarray) -> Judged:
     surprise = (np.log(_SCALES / _USUAL_SCALE) / _SCALE_SPREAD) ** 2 / 2
     posterior = softmax(-np.array([loss(scale) for scale in _SCALES]) - surprise)
     scale = float(np.exp(posterior @ np.log(_SCALES)))
-    return Judged(trial, scale / spread, loss(scale))
+    return Judged(trial, scale / spread, loss(scale) - trial.head_start)
 
 
 def weigh(candidates: Sequence[Judged]) -> np.ndarray:

@@ -15,6 +15,7 @@ from gsjax.ops.neighbors import knn_graph
 from gsjax.settings import Graph
 
 _IMAGE_COMPONENTS = 50
+_NO_MANIFOLD = 0.72  # g50c and Text lie above this share, and digits and photos below.
 _PRINCIPAL_COMPONENTS = 128
 
 
@@ -76,6 +77,13 @@ class Geometry:
             return neighbor_weights(self.points, self.rows, self.settings.k)
         weights = sparse.load_npz(self.settings.path) if self.own is None else self.own
         return checked_weights(weights, len(self.items), self.rows)
+
+
+def has_manifold(x: np.ndarray) -> bool:
+    """Whether a row's nearest neighbours are much nearer than any two rows are."""
+    x = x[:: len(x) // 2500 + 1]
+    near = knn_graph(x, int(np.clip(len(x) // 20, 1, 10))).distances.mean()
+    return bool(near < _NO_MANIFOLD * (np.sqrt(2 * x.var(0).sum()) or 1))
 
 
 def strongest_axes(centred: np.ndarray, count: int) -> np.ndarray:

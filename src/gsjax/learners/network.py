@@ -14,7 +14,7 @@ from gsjax.data.items import Rows
 from gsjax.engine import loop
 from gsjax.engine.batches import TrainingSet
 from gsjax.engine.step import Trainer, TrainState
-from gsjax.errors import UserError
+from gsjax.errors import UserError, say
 from gsjax.learners.base import Learner, Problem, Trial
 from gsjax.learners.graph import diluted
 from gsjax.learners.propagation import graph_trial
@@ -44,6 +44,8 @@ class Network(Learner):
     def fit(cls, problem: Problem) -> Self:
         """Trains by the config's method, or the user's own."""
         trainer, data = trainer_for(problem), training_set(problem)
+        if data.guess and data.guess.lasting and problem.labels.min() >= 0:
+            say("This data has no manifold, so class means label it and the network learns those.")
         state = loop.initial_state(trainer, data, problem.settings)
         if problem.start is not None:
             state = _started_from(state, problem.start, problem.settings.train.init_from)

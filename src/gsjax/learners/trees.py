@@ -4,6 +4,7 @@ Beside the columns they see the first principal components, which let a split ru
 """
 
 import dataclasses
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
@@ -75,7 +76,10 @@ class Trees(Learner):
             share = _TRIED_SHARES[place // _PARTS % len(_TRIED_SHARES)]
             tried = int(max(width**0.5, min(share * width, _MOST_TRIED)))
             tree = ExtraTreeClassifier(max_features=tried, random_state=rng.integers(2**31))
-            parts.append(_nodes(tree.fit(x[used], labels[used], check_input=False), rng))
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "The number of unique classes")
+                tree.fit(x[used], labels[used], check_input=False)
+            parts.append(_nodes(tree, rng))
 
         sizes = [len(part[0]) for part in parts]
         roots = np.cumsum([0, *sizes[:-1]], dtype=np.int32)

@@ -1,7 +1,8 @@
 """Chooses the first guess at every row's class, which votes on a network's targets.
 
 Where rows lie on thin manifolds, labels spread over the neighbour graph. Where even the nearest
-neighbours are far, as in bags of words, the graph is mostly noise and class means do better.
+neighbours are far, as in bags of words, the graph is mostly noise and class means do better. In
+mixed tables, held-out labels say how far to follow the graph.
 """
 
 import dataclasses
@@ -14,14 +15,13 @@ from gsjax.engine.batches import Guess
 from gsjax.learners.base import Problem
 from gsjax.learners.class_means import diffuse_means, half_whitened, self_trained_means
 from gsjax.learners.evidence import judge, pooled, trial_folds, weigh
+from gsjax.learners.graph import has_manifold
 from gsjax.learners.linear import Linear
 from gsjax.learners.propagation import graph_logits, graph_trial, propagate
-from gsjax.ops.neighbors import knn_graph
 
 _FOLDS = 5
 _SHARPNESS = 4.0
 _SURER = 1.5
-_NO_MANIFOLD = 0.72  # g50c and Text lie above this gap, and the digit sets below.
 
 
 def first_guess(problem: Problem) -> Guess:
@@ -60,13 +60,6 @@ def _tested_guess(problem: Problem) -> Guess:
     return Guess(softmax(_SURER * logits, 1), trust=float(weights[0]))
 
 
-def neighbor_gap(x: np.ndarray) -> float:
-    """The distance to a row's nearest neighbours, as a share of that between any two rows."""
-    x = x[:: len(x) // 2500 + 1]
-    near = knn_graph(x, int(np.clip(len(x) // 20, 1, 10))).distances.mean()
-    return float(near / (np.sqrt(2 * x.var(0).sum()) or 1))
-
-
 def means_if_suited(
     x: np.ndarray, rows: np.ndarray, labeled: np.ndarray, labels: np.ndarray, classes: int
 ) -> np.ndarray | None:
@@ -78,7 +71,7 @@ def means_if_suited(
     from sklearn.linear_model import RidgeClassifier
     from sklearn.model_selection import KFold, cross_val_predict
 
-    if sparse.issparse(x) or len(labels) < 6 or neighbor_gap(x[rows]) < _NO_MANIFOLD:
+    if sparse.issparse(x) or len(labels) < 6 or has_manifold(x[rows]):
         return None
     points = half_whitened(x, rows)
     shares = self_trained_means(points, rows, labeled, labels, classes)

@@ -82,8 +82,8 @@ def _choose(problem: Problem, groups: np.ndarray) -> Choice:
     def shares_by(judged: list[Judged]) -> np.ndarray | None:
         if given is not None or not judged:
             return given
-        _, held, pool = pooled(judged, weigh(judged))
-        return pool_shares(problem.labels, held, pool)
+        joint = pooled(judged, weigh(judged))
+        return pool_shares(problem.labels, joint.held, joint.pool)
 
     # What the labels alone say of the shares keeps the other learners from filling a rare class.
     judged = tried([kind for kind in kinds if not kind.uses_unlabeled], given)

@@ -65,7 +65,7 @@ def _by_method(s: Settings, own: Own) -> Iterator[Idle]:
     if s.method != "gscnn":
         yield ("completion.", "triplet."), reason
     if s.method in ("supervised", "graph_penalty"):
-        yield (*_TARGETS, "votes.", "prior."), reason
+        yield (*_TARGETS, "votes.", "prior.source", "prior.shares", "prior.smoothing"), reason
     if s.method == "supervised":
         yield ("loss.unlabeled_weight", "loss.ramp", "graph."), reason
     if s.method == "gscnn":
@@ -80,11 +80,17 @@ def _by_method(s: Settings, own: Own) -> Iterator[Idle]:
         yield ("balance.strength", "balance.window"), "balance.name is none"
 
 
-def _by_config(s: Settings, own: Own) -> Iterator[Idle]:
+def _by_config(s: Settings, dataset: Dataset, own: Own) -> Iterator[Idle]:
+    has_pixels = (dataset.items.kind == "images" or s.data.image_shape) and not s.model.backbone
+    is_blend = s.blend.learners != ("network",) and not (has_pixels or own.model or own.method)
     if own.graph is not None or s.graph.path:
         yield ("graph.k",), "the graph is your own"
     if not s.votes.warm_start:
         yield ("votes.guess",), "votes.warm_start is 0"
+    if is_blend:
+        yield ("holdout.length",), "the learners are weighed without extra runs of the network"
+    elif s.blend.learners != ("network",):
+        yield ("blend.",), "only the network reads pixels, or runs a module or method of your own"
     if not fold_count(s.holdout):
         yield ("holdout.length",), "holdout.folds is 0"
 
@@ -105,7 +111,7 @@ def unused_overrides(settings: Settings, dataset: Dataset, own: Own = Own()) -> 
         *_by_data(settings, dataset),
         *_by_model(settings, own),
         *_by_method(settings, own),
-        *_by_config(settings, own),
+        *_by_config(settings, dataset, own),
     ]
     reasons: dict[str, str] = {}
     for name in changed:
