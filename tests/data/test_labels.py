@@ -8,7 +8,7 @@ from sklearn.metrics import accuracy_score
 
 from gsjax import UserError
 
-X, Y = blobs(60, 2, 2)
+X, Y = blobs(60, 2, 2, spread=0.1)
 NAMES = np.array(["cat", "dog"], object)[Y]
 KNOWN = np.arange(60) < 12
 

@@ -95,12 +95,14 @@ class Trial(NamedTuple):
         held: ``(m, c)`` logits of the tested labelled rows, each by a fit without its label.
         pool: ``(u, c)`` logits of the unlabelled rows.
         head_start: What the shape of the data says for the learner, in units of log loss.
+        promise: The share of a good stand-in's loss that the learner itself tends to remove.
     """
 
     learner: "Learner | None"
     held: np.ndarray
     pool: np.ndarray
     head_start: float = 0.0
+    promise: float = 0.0
 
 
 class Learner(Stored):

@@ -46,7 +46,7 @@ class Judged(NamedTuple):
     Attributes:
         trial: The learner's logits.
         scale: What they must be multiplied by to be probabilities' logarithms.
-        loss: The summed log loss on the held-out labels at that scale, less any head start.
+        loss: The summed log loss on the held-out labels at that scale, less the trial's credits.
     """
 
     trial: Trial
@@ -70,7 +70,9 @@ def judge(trial: Trial, problem: Problem, fold_of: np.ndarray) -> Judged:
     surprise = (np.log(_SCALES / _USUAL_SCALE) / _SCALE_SPREAD) ** 2 / 2
     posterior = softmax(-np.array([loss(scale) for scale in _SCALES]) - surprise)
     scale = float(np.exp(posterior @ np.log(_SCALES)))
-    return Judged(trial, scale / spread, loss(scale) - trial.head_start)
+    explained = max(0, 1 - loss(scale) / (loss(0) or 1))
+    expected = loss(scale) * (1 - trial.promise * explained**2) - trial.head_start
+    return Judged(trial, scale / spread, expected)
 
 
 def weigh(candidates: Sequence[Judged]) -> np.ndarray:

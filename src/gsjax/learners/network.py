@@ -22,6 +22,8 @@ from gsjax.learners.warm_start import first_guess
 from gsjax.models import build_model
 from gsjax.models.inference import Outputs, infer
 
+_PROMISE = 0.45  # On digit sets, the network has about 0.7 times the errors of its graph.
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Network(Learner):
@@ -57,7 +59,7 @@ class Network(Learner):
     @classmethod
     def trial(cls, problem: Problem, fold_of: np.ndarray) -> Trial:
         """The graph stands in: the network gains where the graph does, and takes far longer."""
-        return graph_trial(problem, fold_of)
+        return graph_trial(problem, fold_of)._replace(promise=_PROMISE)
 
     def outputs(self, x: Rows) -> Outputs:
         """Features and logits."""

@@ -1,13 +1,13 @@
 """How common each class is. The labels' shares are rough, and need not be the pool's at all."""
 
 import numpy as np
-from scipy.special import gammaln, softmax
+from scipy.special import chdtrc, gammaln, softmax
 
 _CONCENTRATIONS = np.geomspace(0.3, 100, 20)[:, None]
 _ROUNDS = 100
 # Chosen on the suite's sets as they are, and thinned to 10:1 and 30:1.
 _POOL_WEIGHT = 2.0  # The pool weighs this many times the labels, for each label that a class has.
-_SUSPECT, _SURE = 1.5, 4.0  # Standard errors between labelled and unlabelled rows.
+_SUSPECT, _SURE = 0.15, 1e-4  # The p-values at which labelled and unlabelled rows differ.
 _EVEN = 0.15  # Counts that differ by less than this share of their mean look chosen.
 
 
@@ -40,7 +40,7 @@ def pool_shares(labels: np.ndarray, held: np.ndarray, logits: np.ndarray) -> np.
     counts = np.bincount(labels)[np.unique(labels)]
     shares = given = label_shares(labels, logits.shape[1])
     looks_chosen = np.ptp(counts) <= _EVEN * counts.mean()
-    if _difference(held, logits, given) < (_SUSPECT if looks_chosen else _SURE):
+    if _p_alike(held, logits, given) > (_SUSPECT if looks_chosen else _SURE):
         return given
     weight = _POOL_WEIGHT * (counts.mean() - 1)
     likelihoods = softmax(logits.astype(np.float64), 1)
@@ -50,11 +50,12 @@ def pool_shares(labels: np.ndarray, held: np.ndarray, logits: np.ndarray) -> np.
     return shares
 
 
-def _difference(held: np.ndarray, logits: np.ndarray, shares: np.ndarray) -> float:
-    """By how many standard errors some class's mean probability differs between the two."""
+def _p_alike(held: np.ndarray, logits: np.ndarray, shares: np.ndarray) -> float:
+    """The p-value of a χ² test that both have the same mean class probabilities."""
     if min(len(held), len(logits)) < 2:
-        return 0.0
+        return 1.0
     ours, theirs = (softmax(x + np.log(shares), 1) for x in (held, logits))
     variances = (ours.var(0) + theirs.var(0)) / 2
     errors = np.sqrt(variances * (1 / len(ours) + 1 / len(theirs))) + 1e-6
-    return float(np.max(np.abs(ours.mean(0) - theirs.mean(0)) / errors))
+    scores = (ours.mean(0) - theirs.mean(0)) / errors
+    return float(chdtrc(len(scores) - 1, np.mean(scores**2) * (len(scores) - 1)))
