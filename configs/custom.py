@@ -1,4 +1,4 @@
-"""Your own folder, table or arrays. The recipe is chosen from the data.
+"""Your own folder, table or arrays. The recipe and the learners are chosen from the data.
 
 python -m gsjax.main --config=configs/custom.py --config.data.path=photos/
 """

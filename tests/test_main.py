@@ -53,7 +53,7 @@ def test_digits_run_learns_and_its_folder_is_complete(train, capsys):
     assert (snapshot(folder), capsys.readouterr().out) == (before, printed)
 
 
-@pytest.mark.parametrize("variant", ["gscnn", "mantnn", "paper_mantnn"])
+@pytest.mark.parametrize("variant", ["auto", "gscnn", "paper_mantnn"])
 def test_hidden_labels_change_no_weight(train, data_dir, variant):
     x, y = blobs()
     scrambled = np.append(y[:9], np.random.default_rng(0).integers(3, size=111))

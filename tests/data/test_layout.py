@@ -2,6 +2,7 @@
 
 import pytest
 from helpers import QUICK, letter, opened, results, save_image
+from PIL import Image
 
 from gsjax import UserError
 
@@ -64,8 +65,6 @@ def test_a_labels_file_labels_a_flat_folder(laid_out, tmp_path):
 
 
 def test_no_class_vanishes_with_its_file_type(laid_out, tmp_path):
-    from PIL import Image
-
     for name in ("c/1.ppm", "d/1.HEIC"):
         (tmp_path / "p" / name).parent.mkdir(parents=True)
     Image.fromarray(letter(1)).save(tmp_path / "p/c/1.ppm")

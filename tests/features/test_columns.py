@@ -1,6 +1,8 @@
 """A column means one thing: it is decided in training, stored, and replayed."""
 
+import cProfile
 import pickle
+import pstats
 import tracemalloc
 
 import numpy as np
@@ -12,7 +14,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gsjax import UserError, predict
+from gsjax.data.items import Items
 from gsjax.data.tables import delimited
+from gsjax.data.tables.table import from_frame
+from gsjax.features.table import Columns
 
 N = 80
 Y = np.arange(N) % 2
@@ -197,10 +202,6 @@ def test_polars_frames_with_text_and_nulls_are_as_pandas():
 
 @given(st.integers(0, 10_000))
 def test_one_table_gives_the_same_features_from_every_source(tmp_path_factory, seed):
-    from gsjax.data.items import Items
-    from gsjax.data.tables.table import from_frame
-    from gsjax.features.table import Columns
-
     rng, folder = np.random.default_rng(seed), tmp_path_factory.mktemp("sources")
     frame = pd.DataFrame(
         {
@@ -242,14 +243,13 @@ def test_categories_take_memory_in_proportion_to_their_cells(tmp_path):
 
 
 def test_finding_columns_takes_work_in_proportion_to_their_number(train, tmp_path):
-    import cProfile
-    import pstats
-
     calls = []
     for width in (100, 600):
         x = np.random.default_rng(0).normal(size=(N, width)).round(2) + Y[:, None]
-        pd.DataFrame(x).add_prefix("x").assign(label=LABELS).to_csv("t.csv", index=False)
-        train("custom.py", f"run{width}", data__path="t.csv", **FIELDS)
+        frame = pd.DataFrame(x).add_prefix("x").assign(label=LABELS)
+        frame.to_csv("t.csv", index=False)
+        train("custom.py", f"run{width}", data__path="t.csv")
+        frame.rename(columns=str.upper).to_csv("t.csv", index=False)
         flags = [f"--workdir=run{width}", "--input=t.csv", "--output=out.csv"]
         predict.main(flags)
         with cProfile.Profile() as profile:
