@@ -17,4 +17,8 @@ def get_config(variant: str = "mantnn") -> ConfigDict:
         config.train.steps = 2000
         if "cnn" in variant:
             config.data.image_shape = (16, 16, 1)
+    elif variant != "auto":  # These rows are pixels, whose graph needs no test and no evening out.
+        config.data.ranks = False
+        config.votes.guess = "graph"
+        config.prior.source = "train"
     return config

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import as_dataset, blobs, few_each, preparation_of, quick
 from hypothesis import given
@@ -6,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.datasets import load_wine
 
-from gsjax import config
+from gsjax import SemiSupervisedClassifier, config
 
 
 @given(st.integers(0, 10_000))
@@ -16,6 +17,16 @@ def test_scaling_does_not_depend_on_units(seed):
     settings = config.resolve({"data.scaling": "columns"})
     scaled = [preparation_of(as_dataset(z, y), settings).prepared.problem for z in (x, other)]
     np.testing.assert_allclose(*(problem.items.values for problem in scaled), atol=1e-4)
+
+
+def test_a_measurement_beside_many_indicators_is_no_bag_of_words():
+    rng, y = np.random.default_rng(0), np.arange(200) % 2
+    x = np.c_[rng.normal(1000 + 500 * y, 50), np.eye(600)[rng.integers(600, size=200)]]
+    words = bag_of_words()[0]
+    for values, step in ((x, "standardize"), (words, "row_length")):
+        for form in (np.asarray, pd.DataFrame):
+            model = SemiSupervisedClassifier().fit(form(values), few_each(y[: len(values)], 5))
+            assert step in [step.name for step in model._classifier.steps]
 
 
 def bag_of_words():

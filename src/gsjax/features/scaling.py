@@ -23,12 +23,20 @@ def _scaling(seen: Seen) -> str:
         return "none"
     if scaling != "auto":
         return scaling
-    if items.variables or items.shape[0] <= _WORDS_WIDTH:
+    if items.shape[0] <= _WORDS_WIDTH or any(variable.levels for variable in items.variables):
         return "columns"
-    x = items.values[spaced(seen.rows, items.shape[0])]
-    filled = x.count_nonzero() if sparse.issparse(x) else np.count_nonzero(x)
-    is_bag_of_words = filled < _WORDS_DENSITY * x.shape[0] * x.shape[1]
-    return "rows" if is_bag_of_words else "columns"
+    return (
+        "rows" if _is_bag_of_words(items.values[spaced(seen.rows, items.shape[0])]) else "columns"
+    )
+
+
+def _is_bag_of_words(x: Rows) -> bool:
+    """Whether rows are mostly zeros, unlike indicators that stand beside measurements."""
+    filled = np.ravel((x != 0).sum(0)) / x.shape[0]
+    if filled.mean() >= _WORDS_DENSITY or x.min() < 0:
+        return False
+    squares = np.ravel(sparse.csr_matrix(x, dtype=np.float64).power(2).sum(0))
+    return bool(squares[filled > 0.9].sum() <= squares.sum() / 2)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
