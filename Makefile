@@ -12,7 +12,7 @@ demo: .venv/base
 	$(BIN)/python -m gsjax.main --config=configs/digits.py
 
 test: .venv/dev
-	$(BIN)/python -m pytest -q -n 2 --dist=loadfile
+	$(BIN)/python -m pytest -q -n 2 --dist=worksteal
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -58,6 +58,11 @@ def quick(**overrides):
     return SemiSupervisedClassifier("mantcnn", steps=100, overrides=overrides, random_state=0)
 
 
+def auto(**parameters):
+    """The default estimator, which on small tables seldom compiles a network."""
+    return SemiSupervisedClassifier(random_state=0, **parameters)
+
+
 def as_dataset(x, y, x_test=None, y_test=None):
     test = None if x_test is None else from_array(x_test, "x_test")
     return Dataset(from_array(x, "x"), y, tuple(map(str, range(y.max() + 1))), test, y_test)

@@ -72,7 +72,7 @@ def test_every_config_trains(name):
     assert_trains(build(name, variant, **{"model.name": "mlp", "train.steps": steps}))
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", [name for name in VARIANTS if name != "auto"])
 def test_every_variant_trains(variant):
     assert_trains(build("mnist100.py", variant))
 

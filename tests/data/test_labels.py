@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import blobs, opened, quick, rows
+from helpers import auto, blobs, opened, rows
 from sklearn.metrics import accuracy_score
 
 from gsjax import UserError
@@ -19,7 +19,7 @@ def both(tmp_path):
 
     def call(labels, unlabeled=None):
         pd.DataFrame(X).add_prefix("x").assign(label=labels).to_csv(tmp_path / "t.csv", index=False)
-        fields, model = {}, quick()
+        fields, model = {}, auto()
         if unlabeled:
             fields, model = {"data__unlabeled": unlabeled}, model.set_params(unlabeled=unlabeled)
         classes = opened(tmp_path / "t.csv", **fields).classes
@@ -60,12 +60,12 @@ def test_letter_case_and_spaces_make_no_class(both):
 
 def test_nan_in_a_list_is_unlabelled():
     labels = pd.Series(np.where(KNOWN, NAMES, np.nan)).tolist()
-    assert quick().fit(X, labels).transduction_.tolist() == NAMES.tolist()
+    assert auto().fit(X, labels).transduction_.tolist() == NAMES.tolist()
 
 
 def test_minus_one_in_unsigned_labels_is_named():
     with pytest.raises(UserError, match=r"unsigned.*255"):
-        quick().fit(X, np.where(KNOWN, Y, -1).astype(np.uint8))
+        auto().fit(X, np.where(KNOWN, Y, -1).astype(np.uint8))
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_minus_one_in_unsigned_labels_is_named():
     ],
 )
 def test_predictions_have_the_labels_own_type(labels, dtype):
-    predicted = quick().fit(X, labels).predict(X)
+    predicted = auto().fit(X, labels).predict(X)
     assert predicted.dtype == dtype
     assert accuracy_score(Y.astype(dtype), predicted) == 1
 
@@ -91,8 +91,7 @@ def unlabelled(train):
 
     def call(*lines):
         pd.Series(["ID,Label", *lines]).to_csv("l.csv", index=False, header=False, sep="\t")
-        fields = {"train__steps": 100, "holdout__folds": 0}
-        return train("custom.py", data__path="t.csv", data__labels="l.csv", **fields)
+        return train("custom.py", data__path="t.csv", data__labels="l.csv")
 
     return call
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from helpers import encoded, quick, results, rows
+from helpers import auto, encoded, results, rows
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -22,7 +22,6 @@ from gsjax.features.table import Columns
 N = 80
 Y = np.arange(N) % 2
 LABELS = np.where(np.arange(N) < 20, np.array(["cat", "dog"])[Y], "")
-FIELDS = {"train__steps": 100, "holdout__folds": 0}
 
 
 @pytest.fixture
@@ -104,14 +103,14 @@ def test_dates_are_days_in_any_spelling(read, style):
 def test_dates_and_durations_of_a_frame_keep_their_order(start):
     days = np.random.default_rng(0).uniform(0, 100, N) + 200 * Y
     frame = pd.DataFrame({"when": start + pd.to_timedelta(days, "D")})
-    model = quick().fit(frame, LABELS)
+    model = auto().fit(frame, LABELS)
     assert model.score(frame + pd.Timedelta(hours=5), np.array(["cat", "dog"])[Y]) == 1
 
 
 def test_that_a_value_is_missing_is_information():
     noise = np.random.default_rng(0).normal(size=N)
     frame = pd.DataFrame({"ticked": np.where(Y, 1, np.nan), "noise": noise})
-    assert (quick().fit(frame, np.where(LABELS != "", Y, -1)).transduction_ == Y).all()
+    assert (auto().fit(frame, np.where(LABELS != "", Y, -1)).transduction_ == Y).all()
 
 
 def test_none_unknown_and_blank_are_categories_of_their_own(read):
@@ -125,7 +124,7 @@ def test_none_unknown_and_blank_are_categories_of_their_own(read):
     [([True, False], [1, 0]), (["007", "012"], [7.0, 12.0]), ([1.5, 2.0], ["1,5", "2"])],
 )
 def test_a_value_in_another_type_is_the_same_value(trained, arrives):
-    model = quick().fit(pd.DataFrame({"v": pd.Categorical(np.array(trained)[Y])}), LABELS)
+    model = auto().fit(pd.DataFrame({"v": pd.Categorical(np.array(trained)[Y])}), LABELS)
     assert model.predict(pd.DataFrame({"v": arrives})).tolist() == ["cat", "dog"]
 
 
@@ -139,7 +138,7 @@ def test_codes_are_no_magnitudes_unless_the_user_says_so(read):
     assert "numbers: 'week_number'" in read([1, 2, 3, 52], "week_number").said
 
     frame = pd.DataFrame({"shop": np.array([3, 1, 2, 4])[np.arange(N) % 4]})
-    model = quick().set_params(columns={"shop": "category"}).fit(frame, LABELS)
+    model = auto().set_params(columns={"shop": "category"}).fit(frame, LABELS)
     assert model.description_ == ["Read as categories: 'shop'."]
 
 
@@ -147,7 +146,7 @@ def test_a_column_that_is_filled_in_with_the_labels_is_left_out(train, capsys):
     noise = np.random.default_rng(0).normal(size=(N, 3))
     frame = pd.DataFrame(noise).add_prefix("x").assign(label=LABELS, name_de=np.char.upper(LABELS))
     frame.to_csv("t.csv", index=False)
-    folder = train("custom.py", data__path="t.csv", train__steps=100)
+    folder = train("custom.py", data__path="t.csv")
     assert "'name_de': it is filled in only where there is a label" in capsys.readouterr().err
     assert results(folder)["holdout"]["error"] > 20
 
@@ -168,7 +167,7 @@ def test_the_decimal_mark_of_training_holds_for_every_piece_of_a_new_file(train,
     table, options = weights_table(slice(None)), {"index": False, "float_format": "%.3f"}
     table.loc[0, "w"] = 0.9  # The one cell that shows the mark.
     table.to_csv("t.tsv", sep="\t", decimal=",", **options)
-    train("custom.py", data__path="t.tsv", **FIELDS)
+    train("custom.py", data__path="t.tsv")
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 200)
     table[2:].to_csv("new.tsv", sep="\t", decimal=",", **options)
     table[2:].to_csv("new.csv", **options)
@@ -181,7 +180,7 @@ def test_a_workbooks_model_reads_its_csv_or_says_why_not(train, refusal):
     table = weights_table(slice(None))
     table["since"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(Y + np.arange(N) % 3, "D")
     table.to_excel("t.xlsx", index=False)
-    train("custom.py", data__path="t.xlsx", **FIELDS)
+    train("custom.py", data__path="t.xlsx")
     options = {"decimal": ",", "float_format": "%.3f", "date_format": "%d.%m.%Y"}
     table.to_csv("new.csv", sep=";", index=False, **options)
     assert "new.csv, row 2, column 'w'" in refusal(predicted, "new.csv")
@@ -192,8 +191,8 @@ def test_polars_frames_with_text_and_nulls_are_as_pandas():
     cells = {"x": [None if i == 30 else Y[i] + i / 500 for i in range(N)]}
     cells["word"] = [None if i % 7 == 0 else ("tom", "rex")[Y[i]] for i in range(N)]
     labels = [label or None for label in LABELS.tolist()]
-    ours = quick().fit(pl.DataFrame(cells), pl.Series(labels))
-    theirs = quick().fit(pd.DataFrame(cells), pd.Series(labels))
+    ours = auto().fit(pl.DataFrame(cells), pl.Series(labels))
+    theirs = auto().fit(pd.DataFrame(cells), pd.Series(labels))
     expected = theirs.predict_proba(pd.DataFrame(cells))
     ours = pickle.loads(pickle.dumps(ours))
     np.testing.assert_array_equal(ours.predict_proba(pl.DataFrame(cells)), expected)

@@ -7,20 +7,16 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_same_weights, blobs, few_each, hide, results, rows
+from helpers import assert_same_weights, auto, blobs, few_each, hide, results, rows
 from sklearn.datasets import load_digits
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
-from gsjax import SemiSupervisedClassifier, UserError, learners, predict, report
+from gsjax import UserError, learners, predict, report
 from gsjax.engine.checkpoints import Checkpoints
 from gsjax.learners.base import Learner
 from gsjax.training.classifier import load_classifier
-
-
-def auto(**parameters):
-    return SemiSupervisedClassifier(random_state=0, **parameters)
 
 
 def mixed_table(n=900):
