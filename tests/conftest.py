@@ -8,6 +8,10 @@ from hypothesis import settings
 
 from gsjax import main
 
+# Tiny runs spend their time compiling, so the compiler is told to hurry.
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0 --xla_gpu_autotune_level=0"
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # Several workers share a GPU.
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")
 
@@ -18,8 +22,6 @@ def _private(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     os.environ.update(GSJAX_DATA_DIR=str(home / "data"), XDG_CACHE_HOME=str(home))
     os.environ.update(HF_HUB_OFFLINE="1", HF_HOME=str(home / "hub"), JAX_PLATFORMS="cpu")
-    # Tiny runs spend their time compiling, so the compiler is told to hurry.
-    os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
 
 
 @pytest.fixture

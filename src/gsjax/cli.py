@@ -7,15 +7,18 @@ import platform
 import signal
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 from gsjax.errors import LOGGER, Stopped, UserError
 from gsjax.files import cache_dir
 
 
-def _report_unraisable(event: "sys.UnraisableHookArgs") -> None:
+def _report_unraisable(
+    event: "sys.UnraisableHookArgs", report: Any = sys.__unraisablehook__
+) -> None:
     """After a save has failed, each of its pending writes complains that nobody waits for it."""
     if str(event.exc_value) != "Event loop is closed":
-        sys.__unraisablehook__(event)
+        report(event)  # Bound early, since this may run while the interpreter shuts down.
 
 
 @contextlib.contextmanager

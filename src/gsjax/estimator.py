@@ -19,6 +19,7 @@ from gsjax.data.dataset import Dataset
 from gsjax.data.items import Items, check_layout, from_array
 from gsjax.data.labels import as_label_array, encode_labels, match_labels
 from gsjax.errors import UserError
+from gsjax.hardware import share_gpu_memory
 from gsjax.learners.base import Own
 from gsjax.methods import Method
 from gsjax.models.inference import Outputs
@@ -116,6 +117,7 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
         """
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None")
+        share_gpu_memory()
         overrides = self._overrides()
         data = config.data_section(overrides)
         self._headers = _headers(X)
@@ -212,6 +214,7 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
 
     def _outputs(self, X: Any) -> Outputs:
         check_is_fitted(self)
+        share_gpu_memory()
         return self._classifier.outputs(self._items(X, reset=False))
 
     def _items(self, X: Any, reset: bool) -> Items:

@@ -161,6 +161,8 @@ class Augment:
     """Thickens or thins strokes, in pixels."""
     color: Amount = 0.0
     """Changes brightness, contrast and saturation."""
+    tone: Share = 0.0
+    """The chance of each of four harsher changes: solarising, posterising, a tint and sharpness."""
     cutout: Share = 0.0
     """The side of a blanked square, as a share of the image's."""
     mild: Share = 0.0
@@ -196,7 +198,9 @@ class Completion:
     shrinkage: Positive = 0.01
     """Soft-impute's shrinkage, as a share of σ₁."""
     iterations: PositiveInt = 8
-    """The Gram solver's iterations in each step."""
+    """The Gram solver's iterations for a batch."""
+    every: PositiveInt = 1
+    """The Gram solver runs once in this many steps, and its linear map completes those between."""
     label_weight: Amount = 0.0
     """The logistic solver's λ. 0 chooses it by 10-fold cross-validation, five times in a run."""
     normalize: bool = False

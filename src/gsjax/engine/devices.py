@@ -42,7 +42,6 @@ def compile_steps(trainer: Trainer) -> Callable[[TrainState, Batch], tuple[Train
     def steps(state: TrainState, batches: Batch) -> tuple[TrainState, Info]:
         if len(batches.labels) > 1:
             return lax.scan(trainer.step, state, batches)
-        # Convolutions inside a loop are several times slower on a CPU.
         state, info = trainer.step(state, jax.tree.map(lambda x: x[0], batches))
         return state, jax.tree.map(lambda x: x[None], info)
 

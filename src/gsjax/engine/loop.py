@@ -16,6 +16,7 @@ from gsjax.engine import devices
 from gsjax.engine.batches import Batch, Sampler, TrainingSet
 from gsjax.engine.step import Trainer, TrainState
 from gsjax.errors import UserError
+from gsjax.hardware import at_once, on_accelerator
 from gsjax.methods import Info, Method, build_method
 from gsjax.models import build_model
 from gsjax.settings import Settings
@@ -68,18 +69,23 @@ def initial_state(trainer: Trainer, data: TrainingSet, settings: Settings) -> Tr
     return devices.to_host(state)
 
 
+def steps_per_call(state: TrainState, entries: int, settings: Settings) -> int:
+    """A step may be quicker than a call from Python, so one call makes several of ``entries``."""
+    has_convolutions = any(leaf.ndim == 4 for leaf in jax.tree.leaves(state.params))
+    if has_convolutions and not on_accelerator():
+        return 1  # Convolutions inside a loop are several times slower on a CPU.
+    room = max(1, at_once(_ENTRIES_PER_CALL) // entries)
+    period = math.gcd(settings.train.steps, settings.train.log_every, int(state.step))
+    return max(n for n in range(1, min(period, room) + 1) if period % n == 0)
+
+
 def train(
     trainer: Trainer, state: TrainState, data: TrainingSet, settings: Settings
 ) -> Iterator[Progress]:
     """Trains from ``state`` to the end of the run, yielding after each call of the step."""
     plan = settings.train
     sampler = Sampler(data, settings, jax.device_count())
-    stride = 1
-    if not any(leaf.ndim == 4 for leaf in jax.tree.leaves(state.params)):
-        # A dense step is quicker than a call from Python, so one call makes several.
-        room = _ENTRIES_PER_CALL // (sampler.rows * math.prod(data.x.shape[1:]))
-        period = math.gcd(plan.steps, plan.log_every, int(state.step))
-        stride = max(n for n in range(1, max(1, min(period, room)) + 1) if period % n == 0)
+    stride = steps_per_call(state, sampler.rows * math.prod(data.x.shape[1:]), settings)
 
     def load(start: int) -> tuple[Batch, np.ndarray]:
         steps = range(start, start + stride)

@@ -17,6 +17,7 @@ from gsjax.data.items import Items
 from gsjax.errors import UserError
 from gsjax.features.base import Seen, Step
 from gsjax.files import data_dir, replacing
+from gsjax.hardware import at_once
 from gsjax.models.dinov2 import load_dinov2, locate
 from gsjax.models.inference import as_inputs, in_batches
 
@@ -58,8 +59,8 @@ class Backbone:
         if images.shape[3] not in (1, 3):
             raise UserError(f"a backbone needs grey or RGB images, not rows of {images.shape[1:]}")
         size = max(1, _TOKENS_PER_CALL // (self.size // self.model.patch) ** 2)
-        size *= 1 if jax.default_backend() == "cpu" else 16
-        return in_batches(functools.partial(self._forward, self.variables), images, size)[0]
+        forward = functools.partial(self._forward, self.variables)
+        return in_batches(forward, images, at_once(size))[0]
 
     def cached(self, images: np.ndarray) -> np.ndarray:
         """The same features, computed only for images that no earlier run has seen.

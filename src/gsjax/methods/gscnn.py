@@ -1,6 +1,6 @@
 """GSCNN (Taherkhani, Kazemi and Nasrabadi, 2019): label completion, and triplets on its graph."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,17 +9,9 @@ from jax import Array, lax
 from gsjax import settings
 from gsjax.methods.base import Info, Method, Task, Views
 from gsjax.methods.supervised import ramp, supervised
-from gsjax.methods.targets import (
-    Memory,
-    balance_stages,
-    bank_vote,
-    init_memory,
-    make_targets,
-    threshold,
-    warm_start,
-)
+from gsjax.methods.targets import Memory, configured_stages, init_memory, make_targets
 from gsjax.ops import collectives, linalg
-from gsjax.ops.completion import complete_labels
+from gsjax.ops.completion import complete_labels, completion_map
 from gsjax.ops.logistic import select_label_weight
 from gsjax.ops.triplets import triplet_loss_and_count
 
@@ -35,12 +27,20 @@ class Anchors(NamedTuple):
     selections: Array  # How often λ has been chosen
 
 
+class Solution(NamedTuple):
+    """The Gram solver's latest map from features to scores, for ``completion.every`` above 1."""
+
+    matrix: Array  # (d, c)
+    uses: Array  # The batches that have been completed so far
+
+
 class GSCNNState(NamedTuple):
     """The state of ``gscnn``."""
 
     centers: Array
     memory: Memory
     anchors: Anchors
+    solution: Solution | None = None
 
 
 def _select(anchors: Anchors, num_classes: int) -> Anchors:
@@ -62,7 +62,7 @@ def gscnn(
     The completed labels also get the supervised loss, with weight ``loss.unlabeled_weight``.
     """
     labeled = supervised(loss)
-    stages = [bank_vote(votes), warm_start, *balance_stages(balance), threshold(loss.threshold)]
+    stages = configured_stages(loss, votes, balance)
 
     def embed(features: Array) -> Array:
         return linalg.unit_rows(features) if completion.normalize else features
@@ -74,10 +74,13 @@ def gscnn(
             jnp.array(completion.label_weight or 1, jnp.float32),
             jnp.zeros((), jnp.int32),
         )
-        return GSCNNState(labeled.init(task), init_memory(task, votes, balance), anchors)
+        solution = None
+        if completion.solver == "gram" and completion.every > 1:
+            matrix = jnp.zeros((task.num_features, len(task.prior)))
+            solution = Solution(matrix, jnp.zeros((), jnp.int32))
+        return GSCNNState(labeled.init(task), init_memory(task, votes, balance), anchors, solution)
 
-    def complete(anchors: Anchors, views: Views, axis_name: str | None) -> tuple[Array, Anchors]:
-        rows, num_classes = views.unlabeled.logits.shape
+    def remember(anchors: Anchors, views: Views, axis_name: str | None) -> Anchors:
         slots, features, labels = collectives.gather(
             (views.slots, embed(views.clean_labeled.features), views.labels), axis_name
         )
@@ -86,29 +89,51 @@ def gscnn(
             labels=anchors.labels.at[slots].set(labels, mode="drop"),
         )
         if completion.solver == "logistic" and not completion.label_weight:
+            num_classes = views.unlabeled.logits.shape[1]
             due = views.progress * _SELECTIONS >= anchors.selections
             anchors = lax.cond(due, lambda a: _select(a, num_classes), lambda a: a, anchors)
+        return anchors
+
+    def complete(
+        anchors: Anchors, solution: Solution | None, views: Views, axis_name: str | None
+    ) -> tuple[Array, Solution | None]:
+        rows, num_classes = views.unlabeled.logits.shape
+        unknown = embed(views.clean_unlabeled.features)
         known = collectives.own_share(anchors.labels, axis_name, fill=-1)
-        known_features = collectives.own_share(anchors.features, axis_name)
-        scores, _, _ = complete_labels(
-            jnp.concatenate([embed(views.clean_unlabeled.features), known_features]),
-            jnp.concatenate([jnp.full(rows, -1, known.dtype), known]),
-            num_classes,
-            solver=completion.solver,
-            relative_shrinkage=completion.shrinkage,
-            label_weight=anchors.label_weight,
-            iterations=completion.iterations,
-            mask=jnp.concatenate([jnp.ones(rows, bool), known >= 0]),
-            axis_name=axis_name,
-        )
+        features = jnp.concatenate([unknown, collectives.own_share(anchors.features, axis_name)])
+        labels = jnp.concatenate([jnp.full(rows, -1, known.dtype), known])
+        shared: dict[str, Any] = {
+            "relative_shrinkage": completion.shrinkage,
+            "iterations": completion.iterations,
+            "axis_name": axis_name,
+        }
+        if solution is None:
+            scores = complete_labels(
+                features,
+                labels,
+                num_classes,
+                solver=completion.solver,
+                label_weight=anchors.label_weight,
+                mask=jnp.concatenate([jnp.ones(rows, bool), known >= 0]),
+                **shared,
+            ).scores[:rows]
+        else:
+            previous = solution.matrix
+            matrix = lax.cond(
+                solution.uses % completion.every == 0,
+                lambda: completion_map(features, labels, num_classes, **shared)[0],
+                lambda: previous,
+            )
+            scores, solution = linalg.matmul(unknown, matrix), Solution(matrix, solution.uses + 1)
         temperature = 1 if completion.solver == "logistic" else completion.temperature
-        return jax.nn.softmax(scores[:rows] / temperature), anchors
+        return jax.nn.softmax(scores / temperature), solution
 
     def loss_fn(
         state: GSCNNState, views: Views, axis_name: str | None
     ) -> tuple[Array, tuple[GSCNNState, Info]]:
         value, (centers, info) = labeled.loss(state.centers, views, axis_name)
-        probabilities, anchors = complete(state.anchors, views, axis_name)
+        anchors = remember(state.anchors, views, axis_name)
+        probabilities, solution = complete(anchors, state.solution, views, axis_name)
         targets, memory = make_targets(stages, state.memory, probabilities, views, axis_name, loss)
         completed = jnp.where(targets.accepted, targets.labels, -1)
         labels = jnp.concatenate([views.labels, completed])
@@ -126,6 +151,6 @@ def gscnn(
         )
         metrics = {"triplet_loss": triplets, "active_triplets": active, "unlabeled_loss": unlabeled}
         info = Info(targets.labels, targets.accepted, info.metrics | metrics)
-        return value, (GSCNNState(centers, memory, anchors), info)
+        return value, (GSCNNState(centers, memory, anchors, solution), info)
 
     return Method(init, loss_fn)

@@ -143,10 +143,15 @@ def gradient_balance(balance: settings.Balance) -> Stage:
     return stage
 
 
-def balance_stages(balance: settings.Balance) -> list[Stage]:
-    """The stage that a config's ``balance`` section names, if it names one."""
+def configured_stages(
+    loss: settings.Loss, votes: settings.Votes, balance: settings.Balance
+) -> list[Stage]:
+    """The stages that these sections of a config ask for."""
+    stages = [bank_vote(votes), warm_start]
     makers = {"soft": soft_balance, "ignore": ignore_balance, "gradient": gradient_balance}
-    return [makers[balance.name](balance)] if balance.name in makers else []
+    if balance.name in makers:
+        stages.append(makers[balance.name](balance))
+    return [*stages, threshold(loss.threshold)]
 
 
 def make_targets(

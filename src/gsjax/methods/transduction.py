@@ -9,15 +9,7 @@ from jax import Array
 from gsjax import settings
 from gsjax.methods.base import Info, Method, Task, Views
 from gsjax.methods.supervised import ramp, supervised
-from gsjax.methods.targets import (
-    Memory,
-    balance_stages,
-    bank_vote,
-    init_memory,
-    make_targets,
-    threshold,
-    warm_start,
-)
+from gsjax.methods.targets import Memory, configured_stages, init_memory, make_targets
 
 
 class TransductionState(NamedTuple):
@@ -37,7 +29,7 @@ def transduction(
     Without neighbours this is TNN, and with a threshold and augmentation besides, FixMatch.
     """
     labeled = supervised(loss)
-    stages = [bank_vote(votes), warm_start, *balance_stages(balance), threshold(loss.threshold)]
+    stages = configured_stages(loss, votes, balance)
 
     def init(task: Task) -> TransductionState:
         return TransductionState(labeled.init(task), init_memory(task, votes, balance))

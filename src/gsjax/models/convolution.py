@@ -13,6 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from gsjax.hardware import on_accelerator
+
 _LARGEST_TILE = 7  # Rounding grows with the tile, to 1e-5 of the output at this one.
 
 
@@ -88,7 +90,7 @@ class Conv3x3(nn.Module):
         x, kernel = x.astype(self.dtype), kernel.astype(self.dtype)
         # The transforms' cost grows with the side, and the saving with the channels.
         pays = min(c, self.features) >= max(32, 2 * h, 2 * w)
-        if pays and x.dtype == jnp.float32 and jax.default_backend() == "cpu":
+        if pays and x.dtype == jnp.float32 and not on_accelerator():
             return winograd(x, kernel)
         layout = ("NHWC", "HWIO", "NHWC")
         return lax.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=layout)

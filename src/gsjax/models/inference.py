@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gsjax.data.items import Rows, take
+from gsjax.hardware import at_once
 
 
 class Outputs(NamedTuple):
@@ -52,6 +53,6 @@ def in_batches(
 
 def infer(model: nn.Module, variables: Any, x: Rows, rows: np.ndarray | None = None) -> Outputs:
     """The features and logits of some ``rows`` of ``x``, or of all."""
-    size = int(np.clip((1 << 17) // math.prod(x.shape[1:]), 16, 512))
+    size = at_once(int(np.clip((1 << 17) // math.prod(x.shape[1:]), 16, 512)))
     forward = functools.partial(_forward(model), jax.device_put(variables))
     return Outputs(*in_batches(forward, x, size, rows))

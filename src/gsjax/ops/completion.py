@@ -31,6 +31,32 @@ class Completion(NamedTuple):
     converged: Array
 
 
+def completion_map(
+    features: Array,
+    labels: Array,
+    num_classes: int,
+    *,
+    relative_shrinkage: float,
+    iterations: int | None,
+    axis_name: str | None,
+) -> tuple[Array, Array]:
+    """The ``(d, c)`` matrix that turns features into the Gram solver's scores, and if it converged.
+
+    The arguments are those of ``complete_labels``. Padding is a zero row with the label -1.
+    """
+    known = (labels >= 0)[:, None]
+    y = jax.nn.one_hot(labels, num_classes, dtype=features.dtype)
+    z_l, x_u = jnp.where(known, jnp.hstack([features, y]), 0), jnp.where(known, 0, features)
+    grams = linalg.matmul(z_l.T, z_l), linalg.matmul(x_u.T, x_u)
+    return solve_gram(
+        *collectives.total(grams, axis_name),
+        relative_shrinkage=relative_shrinkage,
+        tolerance=2e-3,
+        max_iterations=iterations or 50,
+        stop_early=iterations is None,
+    )
+
+
 @partial(
     jax.jit,
     static_argnames=("num_classes", "solver", "relative_shrinkage", "iterations", "axis_name"),
@@ -88,14 +114,13 @@ def complete_labels(
     mine = collectives.positions(len(x), axis_name)
 
     if solver == "gram":
-        z_l, x_u = jnp.where(known, jnp.hstack([x, y]), 0), jnp.where(known, 0, x)
-        grams = linalg.matmul(z_l.T, z_l), linalg.matmul(x_u.T, x_u)
-        b, converged = solve_gram(
-            *collectives.total(grams, axis_name),
+        b, converged = completion_map(
+            x,
+            labels,
+            num_classes,
             relative_shrinkage=relative_shrinkage,
-            tolerance=2e-3,
-            max_iterations=iterations or 50,
-            stop_early=iterations is None,
+            iterations=iterations,
+            axis_name=axis_name,
         )
         scores = linalg.matmul(x, b)
     elif solver == "svd":

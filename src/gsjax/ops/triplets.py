@@ -68,6 +68,15 @@ def _count_below(values: Array, limits: Array) -> Array:
 
     Plain comparisons run in vector units, and beat sorting up to rows of several thousand.
     """
+    return lax.platform_dependent(values, limits, cpu=_count_in_turns, default=_count_at_once)
+
+
+def _count_at_once(values: Array, limits: Array) -> Array:
+    """A GPU fuses this into one kernel, where a CPU would store every comparison."""
+    return jnp.sum(values[:, None, :] < limits[:, :, None], 2, jnp.int32)
+
+
+def _count_in_turns(values: Array, limits: Array) -> Array:
     rows, length = values.shape
     columns = jnp.pad(values.T, ((0, -length % _AT_ONCE), (0, 0)), constant_values=jnp.inf)
 

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from gsjax.data.items import dense
 from gsjax.errors import UserError
 from gsjax.learners import LEARNERS
-from gsjax.learners.base import Learner, Problem
+from gsjax.learners.base import Learner, Own, Problem
 from gsjax.learners.evidence import Judged, judge, pooled, trial_folds, weigh
 from gsjax.learners.graph import Geometry
 from gsjax.learners.network import Network, class_shares
@@ -61,6 +61,11 @@ def candidates(settings: Settings) -> list[type[Learner]]:
     if settings.blend.network:
         names = (*names, Network.name)
     return [kind for name, kind in known.items() if name in names or "all" in names]
+
+
+def weighs_learners(settings: Settings, own: Own, has_vectors: bool) -> bool:
+    """Whether there is a choice. Only the network reads pixels, or runs a user's own parts."""
+    return candidates(settings) != [Network] and has_vectors and not (own.model or own.method)
 
 
 def choose(problem: Problem, groups: np.ndarray) -> Choice:

@@ -1,4 +1,4 @@
-"""The one function that trains. The command, the estimator and the held-out folds all call it."""
+"""The one function that trains. The command, the estimator and ``reproduce`` all call it."""
 
 import dataclasses
 import math
@@ -16,7 +16,7 @@ from gsjax.models.inference import Outputs
 from gsjax.recipes import LABELS_ONLY
 from gsjax.settings import Settings
 from gsjax.training.calibration import calibrate
-from gsjax.training.choosing import candidates, choose
+from gsjax.training.choosing import choose, weighs_learners
 from gsjax.training.class_weights import BALANCED, parse_class_weights
 from gsjax.training.classifier import Classifier
 from gsjax.training.holdout import HeldOut, fold_count
@@ -84,18 +84,11 @@ def fit(preparation: Preparation, observer: Observer = Observer()) -> Fitted:
     weights = None if asked == BALANCED else parse_class_weights(asked, preparation.job.classes)
     start = preparation.start.variables if preparation.start else None
     problem = dataclasses.replace(preparation.prepared.problem, train=observer.train, start=start)
-    if is_blend(preparation):
+    if weighs_learners(problem.settings, problem.own, problem.items.kind == "vectors"):
         fitted = _fit_blend(preparation, problem)
     else:
         fitted = _fit_network(preparation, problem, observer)
     return _weighted(fitted, weights) if asked else fitted
-
-
-def is_blend(preparation: Preparation) -> bool:
-    """Whether learners are weighed. Only the network reads pixels, or runs a user's own parts."""
-    own, problem = preparation.own, preparation.prepared.problem
-    has_others = candidates(preparation.settings) != [Network]
-    return has_others and problem.items.kind == "vectors" and not (own.model or own.method)
 
 
 def _fit_blend(preparation: Preparation, problem: Problem) -> Fitted:

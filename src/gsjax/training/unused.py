@@ -7,9 +7,21 @@ from gsjax.data.dataset import Dataset
 from gsjax.errors import UserError
 from gsjax.learners.base import Own
 from gsjax.settings import Settings
+from gsjax.training.choosing import weighs_learners
 from gsjax.training.holdout import fold_count
 
-_ON_IMAGES = ("shift", "rotate", "zoom", "shear", "elastic", "nearest", "stroke", "color", "cutout")
+_ON_IMAGES = (
+    "shift",
+    "rotate",
+    "zoom",
+    "shear",
+    "elastic",
+    "nearest",
+    "stroke",
+    "color",
+    "tone",
+    "cutout",
+)
 _TARGETS = ("votes.bank", "votes.k", "votes.weight", "loss.threshold", "balance.")
 _MODEL_FIELDS = {
     "width": ("fast_cnn", "small_resnet", "resnet"),
@@ -72,6 +84,9 @@ def _by_method(s: Settings, own: Own) -> Iterator[Idle]:
         yield ("graph.samples",), reason
     if s.completion.solver != "logistic":
         yield ("completion.label_weight",), f"completion.solver is {s.completion.solver}"
+    if s.completion.solver != "gram":
+        fields = ("completion.iterations", "completion.every")
+        yield fields, f"completion.solver is {s.completion.solver}"
     if "center" not in s.loss.name:
         yield ("loss.center_weight",), f"loss.name is {s.loss.name}"
     if not s.votes.bank:
@@ -82,7 +97,7 @@ def _by_method(s: Settings, own: Own) -> Iterator[Idle]:
 
 def _by_config(s: Settings, dataset: Dataset, own: Own) -> Iterator[Idle]:
     has_pixels = (dataset.items.kind == "images" or s.data.image_shape) and not s.model.backbone
-    is_blend = s.blend.learners != ("network",) and not (has_pixels or own.model or own.method)
+    is_blend = weighs_learners(s, own, has_vectors=not has_pixels)
     if own.graph is not None or s.graph.path:
         yield ("graph.k",), "the graph is your own"
     if not s.votes.warm_start:

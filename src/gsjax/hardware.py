@@ -1,0 +1,35 @@
+"""What gsjax does differently on a GPU."""
+
+import os
+
+import jax
+
+_MEMORY_VARIABLES = (
+    "XLA_PYTHON_CLIENT_PREALLOCATE",
+    "XLA_PYTHON_CLIENT_MEM_FRACTION",
+    "XLA_CLIENT_MEM_FRACTION",
+)
+
+
+def on_accelerator() -> bool:
+    """Whether JAX computes on something else than the CPU."""
+    return jax.default_backend() != "cpu"
+
+
+def at_once(on_cpu: int) -> int:
+    """How much one call should take. A CPU wants it in its cache, and a GPU needs far more."""
+    return 16 * on_cpu if on_accelerator() else on_cpu
+
+
+def share_gpu_memory() -> None:
+    """Starts JAX so that it takes GPU memory as needed, and not three quarters of it at once.
+
+    It changes nothing if JAX has started already, or if the user has made a choice.
+    """
+    if any(name in os.environ for name in _MEMORY_VARIABLES):
+        return
+    os.environ[_MEMORY_VARIABLES[0]] = "false"
+    try:
+        jax.devices()
+    finally:
+        os.environ.pop(_MEMORY_VARIABLES[0], None)
