@@ -1,15 +1,15 @@
-"""The default beside its peers, on a folder of real tables and photos.
+"""The default beside its peers, on a folder of real tables, photos and text.
 
 python benchmarks/suite.py FOLDER [--seeds 0 1 2] [--large] [--skew 30] [--each 10] [--sets NAME]
 
-FOLDER has tables/NAME.csv.gz, with every row's class in the column `label`, and photos/NAME.tar,
-which unpack to class folders. Labels are drawn at random, at least one for each class. A fifth of
-the rows stay out of the pool, and test the model on new items.
+FOLDER has tables/NAME.csv.gz and text/NAME.csv.gz, with every row's class in the column `label`,
+and photos/NAME.tar, which unpack to class folders. Labels are drawn at random, at least one for each
+class. A fifth of the rows stay out of the pool, and test the model on new items.
 """
 
 import argparse
+import dataclasses
 import tarfile
-import tempfile
 import time
 import warnings
 from pathlib import Path
@@ -23,29 +23,35 @@ from sklearn.metrics import f1_score, log_loss
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 
-import gsjax
 from gsjax import cli, config
+from gsjax.files import data_dir
+from gsjax.learners.graph import neighbor_weights
+from gsjax.learners.propagation import propagate
+from gsjax.training.fit import fit
 from gsjax.training.job import make_job
 from gsjax.training.opening import open_data
 from gsjax.training.preparation import Preparation
 
-
-def tables(folder):
-    for path in sorted(folder.glob("tables/*.csv.gz")):
-        frame = pd.read_csv(path)
-        y = pd.factorize(frame.pop("label"), sort=True)[0]
-        yield path.name.split(".")[0], frame, y
+LEAST_LABELS = {"tables": 50, "photos": 30, "text": 30}
 
 
-def photos(folder):
-    """The default backbone's features, which gsjax and the probe share."""
-    for path in sorted(folder.glob("photos/*.tar")):
-        with tempfile.TemporaryDirectory() as unpacked, tarfile.open(path) as archive:
-            archive.extractall(unpacked, filter="data")
-            changes = config.read_config("configs/custom.py") | {"data.path": unpacked}
-            dataset, settings = open_data(changes)
-            features = Preparation(make_job(dataset, settings), settings).encoded.items.values
-        yield path.stem, pd.DataFrame(features), dataset.y
+def sets(flags, kind):
+    """Each set's name and path. Photos are unpacked once, into the data folder."""
+    for path in sorted(flags.folder.glob(f"{kind}/*")):
+        name = path.name.split(".")[0]
+        if name not in (flags.sets or [name]):
+            continue
+        if path.suffix == ".tar":
+            archive, path = path, data_dir() / "suite" / name
+            if not path.exists():
+                with tarfile.open(archive) as file:
+                    file.extractall(path.parent, filter="data")
+        yield name, path
+
+
+def open_set(path, flags):
+    changes = config.read_config("configs/custom.py", flags.variant) | {"data.path": str(path)}
+    return open_data(changes, flags.overrides)
 
 
 def draw(y, least, flags, seed):
@@ -78,31 +84,47 @@ def table_peers(frame, given):
     yield "Self-training", SelfTrainingClassifier(LogisticRegression()).fit(x, given).predict(x)
 
 
-def photo_peers(frame, given):
-    x, known = normalize(frame - frame.mean()), given >= 0
+def encoder_peers(encoded, given):
+    x = normalize(encoded.values if encoded.beside is None else encoded.beside)
+    x, known = normalize(x - x.mean(0)), np.flatnonzero(given >= 0)
     probe = LogisticRegression(C=10, class_weight="balanced", max_iter=1000)
     yield "Probe", probe.fit(x[known], given[known]).predict(x)
+    graph = neighbor_weights(x, np.arange(len(x)), 10)
+    yield "Poisson", propagate(graph, known, given[known], given.max() + 1).argmax(1)
 
 
-def score(frame, y, kind, flags, seed):
-    least, peers, overrides = KINDS[kind][1:]
-    labeled, pool, new = draw(y, least, flags, seed)
-    x, given = frame.iloc[np.r_[labeled, pool]], np.r_[y[labeled], np.full(len(pool), -1)]
-    model = gsjax.SemiSupervisedClassifier(flags.variant, overrides=overrides | flags.overrides)
+def train(dataset, settings, labeled, pool, seed):
+    """The fit of the command, on the ``labeled`` rows and then those of the ``pool``."""
+    given = np.r_[dataset.y[labeled], np.full(len(pool), -1)]
+    seen = dataclasses.replace(dataset, items=dataset.items[np.r_[labeled, pool]], y=given)
+    settings = config.replace(settings, {"seed": seed})
+    return fit(Preparation(make_job(seen, settings), settings)), given
+
+
+def score(path, dataset, settings, kind, flags, seed):
+    y = dataset.y
+    labeled, pool, new = draw(y, LEAST_LABELS[kind], flags, seed)
     start = time.perf_counter()
-    model.set_params(random_state=seed).fit(x, given)
+    fitted, given = train(dataset, settings, labeled, pool, seed)
+    p = fitted.classifier.probabilities(fitted.outputs(np.flatnonzero(given < 0)).logits)
     seconds = time.perf_counter() - start
-    p = model.predict_proba(frame.iloc[pool])
+    peers = encoder_peers(fitted.preparation.encoded.items, given)
+    if kind == "tables":
+        peers = table_peers(
+            pd.read_csv(path).drop(columns="label").iloc[np.r_[labeled, pool]], given
+        )
     guesses = {"gsjax": p.argmax(1)}
     if not flags.alone:
-        guesses |= {name: guess[len(labeled) :] for name, guess in peers(x, given)}
+        guesses |= {name: guess[len(labeled) :] for name, guess in peers}
+    on_new = fitted.encoded_outputs(fitted.preparation.encode(dataset.items[new])).logits
     row = {name: 100 * np.mean(guess != y[pool]) for name, guess in guesses.items()}
     row |= {f"F1 {k}": 100 * f1_score(y[pool], v, average="macro") for k, v in guesses.items()}
     return row | {
-        "New items": 100 * np.mean(model.predict(frame.iloc[new]) != y[new]),
-        "Log loss": log_loss(y[pool], p, labels=model.classes_),
+        "New items": 100 * np.mean(on_new.argmax(1) != y[new]),
+        "Log loss": log_loss(y[pool], p, labels=range(p.shape[1])),
         "ECE": calibration_error(p.max(1), p.argmax(1) == y[pool]),
-        "Network": 100 * model.learners_.get("network", 0),
+        "Network": 100 * fitted.classifier.shares_of_answer().get("network", 0),
+        "Name's worth": fitted.names_worth,
         "Seconds": seconds,
     }
 
@@ -120,16 +142,10 @@ def show(rows):
         print(f"| {name} |", " | ".join(cells), "|", flush=True)
 
 
-KINDS = {
-    "tables": (tables, 50, table_peers, {}),
-    "photos": (photos, 30, photo_peers, {"recipe": "embeddings"}),
-}
-
-
-def main():
+def parse_flags():
     parser = argparse.ArgumentParser(epilog="--config.FIELD=VALUE changes gsjax's config.")
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
+    parser.add_argument("--kinds", nargs="+", choices=LEAST_LABELS, default=list(LEAST_LABELS))
     parser.add_argument("--sets", nargs="+", help="only these")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--large", action="store_true", help="four times the labels")
@@ -141,13 +157,18 @@ def main():
     flags.overrides = config.parse_overrides(rest)
     cli.tune_process()
     warnings.simplefilter("ignore")
+    return flags
+
+
+def main():
+    flags = parse_flags()
     for kind in flags.kinds:
-        rows = [
-            {"Set": name, "seed": seed} | score(frame, y, kind, flags, seed)
-            for name, frame, y in KINDS[kind][0](flags.folder)
-            if name in (flags.sets or [name])
-            for seed in flags.seeds
-        ]
+        rows = []
+        for name, path in sets(flags, kind):
+            dataset, settings = open_set(path, flags)
+            for seed in flags.seeds:
+                row = score(path, dataset, settings, kind, flags, seed)
+                rows.append({"Set": name, "seed": seed} | row)
         if rows:
             show(rows)
 

@@ -26,7 +26,8 @@ _NETWORK_SECTIONS = (
     *("votes", "balance", "graph"),
 )
 _NOT_THE_NETWORKS = (
-    *("model.backbone", "train.log_every", "train.evaluations", "train.checkpoint_seconds"),
+    *("model.backbone", "model.rounded"),
+    *("train.log_every", "train.evaluations", "train.checkpoint_seconds"),
     *("graph.k", "graph.path"),
 )
 _USERS = ("file", "override")
@@ -205,10 +206,11 @@ def resolve(
     fixed: Values = {}
     if head["model.backbone"] == "none":
         fixed["model.backbone"] = ""
-    if fixed.get("model.backbone", head["model.backbone"]):
-        fixed["recipe"] = "embeddings"
-    elif head["recipe"] == "auto":
+    if head["recipe"] == "auto":
         fixed["recipe"] = chosen.get("recipe", "tables")
+    has_backbone = fixed.get("model.backbone", head["model.backbone"])
+    if has_backbone and (head | fixed)["recipe"] != "tables":  # Its text may need one.
+        fixed["recipe"] = "embeddings"
     length = head[f"train.{head['budget']}_steps"]
     if length and "train.steps" not in given:
         fixed["train.steps"] = length

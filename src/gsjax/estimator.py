@@ -1,6 +1,8 @@
 """The trainer behind scikit-learn's conventions."""
 
+import dataclasses
 import numbers
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn, Self
 
@@ -16,9 +18,12 @@ from sklearn.utils.validation import (
 
 from gsjax import config
 from gsjax.data.dataset import Dataset
+from gsjax.data.descriptions import match_descriptions
 from gsjax.data.items import Items, check_layout, from_array
 from gsjax.data.labels import as_label_array, encode_labels, match_labels
+from gsjax.data.texts import as_texts, holds_texts
 from gsjax.errors import UserError
+from gsjax.features.table import WITHOUT_BACKBONE
 from gsjax.hardware import share_gpu_memory
 from gsjax.learners.base import Own
 from gsjax.methods import Method
@@ -33,21 +38,23 @@ from gsjax.training.scoring import predict_rows
 from gsjax.training.unused import check_overrides
 
 _AS_CUSTOM_CONFIG: Values = {"recipe": "auto", "holdout.folds": 3}
-_FOR_FILES = ("data.path", "data.name", "data.labels")
+_FOR_FILES = ("data.path", "data.name", "data.labels", "data.descriptions")
 
 
 class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     """A classifier that also learns from the rows whose label is -1.
 
-    ``X`` may be an array of vectors or images, a SciPy sparse matrix, or a data frame of pandas or
-    polars, whose columns are read as those of a table file are. It needs no scaling.
+    ``X`` may be an array of vectors or images, a SciPy sparse matrix, a list of texts, or a data
+    frame of pandas or polars, whose columns are read as a table file's are. It needs no scaling.
 
     ``set_params``, and so ``GridSearchCV``, takes any config field, as ``graph__k`` or ``graph.k``.
 
     Args:
         variant: One of ``gsjax.recipes.VARIANTS``. ``auto`` weighs several learners.
         steps: The network's number of updates. With it, ``auto`` always trains one.
-        backbone: A pretrained encoder for images, such as ``"facebook/dinov2-small"``.
+        backbone: A pretrained encoder for images or text, such as ``"facebook/dinov2-small"``.
+            Without one nothing is downloaded, and columns of text are left out.
+        descriptions: Words for some classes, which a backbone reads in place of their names.
         columns: What columns of a data frame are, such as ``{"zip": "category"}``.
         unlabeled: The labels that mean unlabelled, in place of the usual ones.
         class_weight: ``"balanced"``, or factors for classes' probabilities such as ``{1: 5}``.
@@ -73,6 +80,7 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
         *,
         steps: int | None = None,
         backbone: str | None = None,
+        descriptions: Mapping[Any, str] | None = None,
         columns: Mapping[str, str] | None = None,
         unlabeled: Sequence[Any] | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
@@ -85,6 +93,7 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
         self.variant = variant
         self.steps = steps
         self.backbone = backbone
+        self.descriptions = descriptions
         self.columns = columns
         self.unlabeled = unlabeled
         self.class_weight = class_weight
@@ -127,11 +136,14 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
         values = column_or_1d(as_label_array(y), warn=True)
         check_consistent_length(items.values, values)
         labels = encode_labels(values, data.unlabeled)
-        reader = {"kind": "table" if items.kind == "table" else "array"}
+        reader = {"kind": items.kind if items.kind in ("table", "text") else "array"}
         dataset = Dataset(items, labels.y, labels.names, reader=reader)
+        if self.descriptions:
+            words = match_descriptions(labels.names, self.descriptions.items(), "descriptions")
+            dataset = dataclasses.replace(dataset, descriptions=words)
 
         given = _AS_CUSTOM_CONFIG | {"variant": self.variant}
-        chosen = choose_values(items, given | overrides, may_download=False)
+        chosen = choose_values(dataset, given | overrides, may_download=False)
         settings = config.resolve(given, chosen, overrides)
         own = Own(self.model, None if isinstance(self.method, str) else self.method, graph)
         check_overrides(settings, dataset, own)
@@ -144,6 +156,9 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
         self.classes_, self.transduction_ = labels.classes, labels.classes[places]
         self.holdout_ = fitted.held.summary() if fitted.held else None
         self.class_shares_, self.settings_ = fitted.shares, settings
+        for line in self.description_:
+            if WITHOUT_BACKBONE in line and "model.backbone" not in overrides:
+                warnings.warn(f"{line} Name one with backbone=.", stacklevel=2)
         return self
 
     def _overrides(self) -> Values:
@@ -218,6 +233,10 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
         return self._classifier.outputs(self._items(X, reset=False))
 
     def _items(self, X: Any, reset: bool) -> Items:
+        if holds_texts(X) if reset else self._classifier.reader["kind"] == "text":
+            if isinstance(X, str) or len(getattr(X, "shape", (0,))) != 1:
+                raise UserError("this model takes a list of texts")
+            return Items("text", as_texts(X))
         if self._headers is None:
             x = validate_data(self, X, reset=reset, accept_sparse="csr", allow_nd=True)
             return from_array(x, "X")

@@ -1,6 +1,7 @@
-"""What gsjax does differently on a GPU."""
+"""What gsjax does differently on other hardware."""
 
 import os
+from pathlib import Path
 
 import jax
 
@@ -14,6 +15,14 @@ _MEMORY_VARIABLES = (
 def on_accelerator() -> bool:
     """Whether JAX computes on something else than the CPU."""
     return jax.default_backend() != "cpu"
+
+
+def multiplies_bfloat16() -> bool:
+    """Whether products of bfloat16 are faster here than those of float32."""
+    if on_accelerator():
+        return True
+    flags = Path("/proc/cpuinfo")
+    return flags.exists() and "avx512_bf16" in flags.read_text()
 
 
 def at_once(on_cpu: int) -> int:

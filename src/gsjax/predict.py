@@ -23,6 +23,7 @@ def _pieces(source: Path, classifier: "Classifier", columns: Sequence[str]) -> I
     """New items, read as the training data was."""
     from gsjax.data import sources
     from gsjax.data.paths import table_suffix
+    from gsjax.data.texts import is_text
     from gsjax.features.table import TableStep, parse_declarations
 
     if not source.exists():
@@ -31,13 +32,17 @@ def _pieces(source: Path, classifier: "Classifier", columns: Sequence[str]) -> I
         return sources.stream_table(source, step.headers(), parse_declarations(columns))
     if columns:
         raise UserError("--columns is for tables, and this model reads none")
+    if classifier.reader["kind"] == "text":
+        if not (source.is_dir() or is_text(source)):
+            raise UserError(f"this model reads .txt files, and {source} is not that")
+        return sources.stream_files(source, classifier.reader)
     if source.suffix.lower() in (".npz", ".npy"):
         return sources.stream_arrays(source)
     if classifier.reader["kind"] != "images":
         raise UserError(f"this model reads .npy or .npz arrays, and {source} is not that")
     if table_suffix(source):
         raise UserError(f"this model reads image files, and {source} is not that")
-    return sources.stream_images(source, classifier.reader)
+    return sources.stream_files(source, classifier.reader)
 
 
 def predict(
@@ -73,7 +78,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         "python -m gsjax.predict", description="Labels new items with a saved model."
     )
     parser.add_argument("--workdir", type=Path, required=True, help="a finished run folder")
-    parser.add_argument("--input", type=Path, required=True, help="images, a table or an array")
+    parser.add_argument("--input", type=Path, required=True, help="files, a table or an array")
     parser.add_argument("--output", type=Path, required=True, help="the CSV to write")
     parser.add_argument(
         "--features", type=Path, help="an .npy file for features, in the same order"

@@ -33,6 +33,8 @@ _IMAGES: Values = _COMMON | {
 _VECTORS: Values = _COMMON | {
     "data.copies": "merge",
     "data.sample": True,
+    "data.class_names": True,
+    "model.rounded": True,
     "model.name": "mlp",
     "model.activation": "tanh",
     "train.steps": 500,

@@ -59,6 +59,12 @@ class Data:
     """Reads flat rows as images of this height, width and channel count."""
     image_size: NonNegativeInt = 0
     """The side that image files, or a backbone's inputs, are resized to. 0 chooses it."""
+    crop: bool = False
+    """Shows a backbone only the middle of each image, if its own preprocessing does so."""
+    class_names: bool = False
+    """Lets the classes' names vote through a backbone that reads text, as far as labels agree."""
+    descriptions: str = ""
+    """A table with the columns `label` and `description`, whose words take the names' place."""
     copies: Literal["keep", "merge"] = "keep"
     """`merge` counts equal items once, and keeps them in one held-out fold."""
     noise_columns: Literal["keep", "drop"] = "keep"
@@ -90,7 +96,9 @@ class Model:
     dtype: Literal["float32", "bfloat16"] = "float32"
     """What convolutions compute in. Weights and losses stay float32."""
     backbone: str = ""
-    """A frozen DINOv2 encoder to train on: a hub name, a local folder, or `none`."""
+    """A frozen encoder of images or text to train on: a hub name, a local folder, or `none`."""
+    rounded: bool = False
+    """Lets the backbone multiply in bfloat16, on hardware where that is faster."""
 
 
 @dataclass(frozen=True)

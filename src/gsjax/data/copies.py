@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from gsjax.data.image_files import image_keys
 from gsjax.data.items import Items, blocks, take
 
 _COARSE_SHARE = 0.1  # Rows coincide by chance once they fill this share of all possible rows.
@@ -30,8 +31,12 @@ def row_hashes(items: Items) -> np.ndarray:
     """``(n,)`` numbers, equal for equal items, whether the items are stored sparse or dense."""
     x = items.values
     if items.kind == "images":
-        digests = (hashlib.sha256(image.tobytes()).digest()[:8] for image in x)
+        return np.array([int(key[:16], 16) for key in image_keys(x)], np.uint64)
+    if items.kind == "text":
+        digests = (hashlib.sha256(text.encode(errors="replace")).digest()[:8] for text in x)
         return np.frombuffer(b"".join(digests), np.uint64)
+    if items.beside is not None:
+        return 3 * row_hashes(Items("vectors", x)) + row_hashes(Items("vectors", items.beside))
     salts = np.random.default_rng(0).integers(1, 2**63, x.shape[1], np.uint64) * 2 + 1
 
     def mixed(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -92,7 +97,7 @@ def _turns(groups: np.ndarray) -> np.ndarray:
 
 def _is_coarse(items: Items, distinct: np.ndarray) -> bool:
     """Whether the ``distinct`` rows fill much of all that the columns' values could make."""
-    if items.kind != "vectors" or items.shape[0] > 1000:
+    if items.kind != "vectors" or items.beside is not None or items.shape[0] > 1000:
         return False
     x = take(items.values, distinct[:: len(distinct) // _PROBE_ROWS + 1])
     possible = sum(np.log(len(np.unique(column))) for column in x.T)

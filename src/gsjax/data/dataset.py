@@ -23,6 +23,7 @@ class Dataset:
         validation: Rows that the source itself sets aside for validation.
         shown: The only rows whose labels training may see, if the others are just for scoring.
         reader: What it takes to read new files into such items, as JSON values.
+        descriptions: The user's words for each class, if there are any.
     """
 
     items: Items
@@ -34,6 +35,7 @@ class Dataset:
     validation: np.ndarray | None = None
     shown: np.ndarray | None = None
     reader: dict[str, Any] = dataclasses.field(default_factory=lambda: {"kind": "array"})
+    descriptions: tuple[str, ...] = ()
 
     @property
     def x(self) -> Any:
@@ -48,6 +50,7 @@ class Dataset:
     def fingerprint(self) -> str:
         """A digest that changes with any input, label or name. Stored runs depend on it."""
         digest = hashlib.sha256(repr((self.classes, self.x.shape, self.reader)).encode())
+        digest.update("\n".join(self.descriptions).encode())
         if self.items.kind == "table":
             self.x.add_to_digest(digest)
         else:

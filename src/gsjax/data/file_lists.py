@@ -1,4 +1,4 @@
-"""Reads a table that lies among images, and labels them by their file names."""
+"""Reads a table that lies among images or texts, and labels them by their file names."""
 
 import collections
 from collections.abc import Sequence
@@ -9,17 +9,19 @@ import numpy as np
 from gsjax import settings
 from gsjax.data.labels import class_key
 from gsjax.data.names import fold
-from gsjax.data.paths import is_hidden, table_suffix
+from gsjax.data.paths import is_hidden
 from gsjax.data.tables.labeling import label_cells, read_labels
 from gsjax.data.tables.reading import read_pieces, read_table
 from gsjax.errors import UserError
 
 
-def find_list(root: Path, column: str, has_class_folders: bool) -> Path | None:
+def find_list(
+    root: Path, candidates: list[Path], column: str, has_class_folders: bool
+) -> Path | None:
     """The one table in ``root`` that gives labels. gsjax's own predictions are not labels."""
     tables = []
-    for path in sorted(root.iterdir()):
-        if is_hidden(path.name) or not path.is_file() or not table_suffix(path):
+    for path in candidates:
+        if is_hidden(path.name) or not path.is_file():
             continue
         try:
             top = next(read_pieces(path, [column]), None)
@@ -50,14 +52,14 @@ def read_list(path: Path, data: settings.Data, root: Path, files: list[Path]) ->
     found = [_locate(column.text.to_pylist(), root, files) for column in columns]
     hits = [sum(map(bool, matches)) for matches in found]
     if not any(hits):
-        raise UserError(f"no column of {path} names image files under {root}")
+        raise UserError(f"no column of {path} names the files under {root}")
     best, classes = int(np.argmax(hits)), labels.names
     names: dict[Path, str] = {}
     for row in np.flatnonzero(labels.y >= 0):
         matches, name = found[best][row], classes[labels.y[row]]
         where = f"{path}, row {table.rows[row]}: {columns[best].text[row].as_py()!r}"
         if len(matches) != 1:
-            raise UserError(f"{where} matches {len(matches)} image files")
+            raise UserError(f"{where} matches {len(matches)} files")
         if class_key(names.setdefault(matches[0], name)) != class_key(name):
             raise UserError(f"{where} already has another label")
     return names

@@ -5,18 +5,17 @@ import math
 import os
 import struct
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from PIL import ExifTags, Image
 
-from gsjax.data.paths import is_hidden
+from gsjax.data.file_notes import remembered
+from gsjax.data.image_files import ImageFiles, image_key
 from gsjax.errors import UserError, say
-
-T = TypeVar("T")
 
 SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".avif"),
@@ -46,26 +45,37 @@ Levels = dict[str, list[float]]
 """The black and the white of files with more than 8 bits, for ``integer`` and ``float`` pixels."""
 
 
-class Decoded(NamedTuple):
-    """The images that could be read."""
+class Decoder(NamedTuple):
+    """How a file becomes pixels.
 
-    pixels: np.ndarray  # (n, size, size, channels) bytes
-    kept: np.ndarray  # (n,) places in the list of files
-    sides: np.ndarray  # (n,) the longer side of each, before resizing
+    Attributes:
+        size: The side of the result.
+        channels: 1 or 3.
+        levels: The scale of deep images; ``None`` gives each one its own.
+        crop: Whether to keep the middle square, or else to squeeze the whole image into one.
+    """
+
+    size: int
+    channels: int
+    levels: Levels | None
+    crop: bool = False
+
+    @classmethod
+    def of(cls, reader: Mapping[str, Any]) -> Self:
+        """The decoder that a ``Dataset.reader`` stands for."""
+        return cls(**{name: value for name, value in reader.items() if name != "kind"})
+
+    def reader(self) -> dict[str, Any]:
+        """The ``Dataset.reader``. Stored runs depend on its text."""
+        values = {"kind": "images"} | self._asdict()
+        if not self.crop:
+            del values["crop"]
+        return values
 
 
-def find_images(folder: Path) -> list[Path]:
-    """The image files at any depth under ``folder``, sorted."""
-    found = []
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        here = Path(parent).resolve()
-        folders[:] = [
-            name
-            for name in folders
-            if not is_hidden(name) and not here.is_relative_to((here / name).resolve())
-        ]
-        found += [Path(parent, name) for name in names if not is_hidden(name)]
-    return sorted(path for path in found if path.suffix.lower() in SUFFIXES + _OTHER_PICTURES)
+def is_picture(path: Path) -> bool:
+    """Whether a file's name says that it is an image, of a readable kind or not."""
+    return path.suffix.lower() in SUFFIXES + _OTHER_PICTURES
 
 
 def _open(path: Path) -> Image.Image:
@@ -76,13 +86,14 @@ def _open(path: Path) -> Image.Image:
     return image
 
 
-def _in_parallel(function: Callable[[Path], T], paths: Sequence[Path]) -> Iterator[T]:
+@contextlib.contextmanager
+def _any_size() -> Iterator[None]:
     # Phones take photos past Pillow's limit, which is twice this setting.
     usual, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_JPEG_PIXELS // 2
     try:
-        with warnings.catch_warnings(), ThreadPoolExecutor(os.cpu_count()) as pool:
+        with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="PIL")  # Of large photos, and of odd tags.
-            yield from pool.map(function, paths)
+            yield
     finally:
         Image.MAX_IMAGE_PIXELS = usual
 
@@ -107,9 +118,10 @@ def _extremes(path: Path) -> tuple[str, float, float] | None:
     return None
 
 
-def find_levels(paths: Sequence[Path]) -> Levels:
+@_any_size()
+def find_levels(root: Path, paths: Sequence[Path]) -> Levels:
     """One scale for all of a set's deep images, so that equal values stay equal greys."""
-    found = [extremes for extremes in _in_parallel(_extremes, paths) if extremes]
+    found = list(filter(None, remembered(f"extremes in {root.resolve()}", paths, _extremes)))
     levels = {"integer": [0.0, 65535.0], "float": [0.0, 1.0]}
     for depth in {extremes[0] for extremes in found}:
         black = min(0.0, *(low for kind, low, _ in found if kind == depth))
@@ -152,45 +164,77 @@ def _to_rgb(image: Image.Image, levels: Levels | None) -> Image.Image:
     return image.convert("RGB")
 
 
-def _decode(
-    path: Path, size: int, channels: int, levels: Levels | None
-) -> tuple[np.ndarray, int] | str:
+def _decode(path: Path, decoder: Decoder) -> tuple[np.ndarray, int] | str:
     """The pixels and the longer side of the original, or why there are none."""
+    size = decoder.size
     try:
         with _open(path) as file:
             side = max(file.size)
             file.draft(None, (2 * size, 2 * size))  # A large JPEG decodes much faster reduced.
-            image = _to_rgb(_upright(file), levels)
-        image = image.resize((size, size), Image.Resampling.BICUBIC, reducing_gap=3)
-        return np.atleast_3d(np.asarray(image.convert("L") if channels == 1 else image)), side
+            image = _to_rgb(_upright(file), decoder.levels)
+        (w, h), box = image.size, None
+        if decoder.crop:
+            left, top = (w - min(w, h)) / 2, (h - min(w, h)) / 2
+            box = left, top, w - left, h - top
+        image = image.resize((size, size), Image.Resampling.BICUBIC, box, reducing_gap=3)
+        pixels = np.asarray(image.convert("L") if decoder.channels == 1 else image)
+        return np.atleast_3d(pixels), side
     except Image.UnidentifiedImageError:
         return "not a JPEG, PNG or other kind of image that gsjax reads"
     except _DAMAGE as error:
         return str(error)
 
 
-def check_size(count: int, size: int, channels: int) -> None:
-    """Refuses more images than fit in memory."""
-    if count * size * size * channels > MAX_BYTES:
+@_any_size()
+def decode_images(paths: Sequence[Path], decoder: Decoder) -> tuple[np.ndarray, np.ndarray]:
+    """The pixels of the files that can be read, and their places. The others are named."""
+    size, channels = decoder.size, decoder.channels
+    if len(paths) * size * size * channels > MAX_BYTES:
         raise UserError(
-            f"{count:,} images of {size} pixels pass the limit of {MAX_BYTES >> 30} GB; "
-            "lower data.image_size"
+            f"{len(paths):,} images of {size} pixels pass the limit of {MAX_BYTES >> 30} GB; "
+            "lower data.image_size, or train on a backbone"
         )
-
-
-def decode_images(
-    paths: Sequence[Path], size: int, channels: int, levels: Levels | None, *, quiet: bool = False
-) -> Decoded:
-    """Decodes in parallel, squeezing each image to a square. Unreadable ones are named."""
     pixels = np.empty((len(paths), size, size, channels), np.uint8)
     kept: list[int] = []
-    sides = []
-    results = _in_parallel(lambda path: _decode(path, size, channels, levels), paths)
-    for place, result in enumerate(results):
-        if not isinstance(result, str):
-            pixels[len(kept)] = result[0]
-            kept.append(place)
-            sides.append(result[1])
-        elif not quiet:
-            say(f"Skipped {paths[place]}: {result}")
-    return Decoded(pixels[: len(kept)], np.array(kept, int), np.array(sides))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for place, result in enumerate(pool.map(lambda path: _decode(path, decoder), paths)):
+            if isinstance(result, str):
+                say(f"Skipped {paths[place]}: {result}")
+            else:
+                pixels[len(kept)] = result[0]
+                kept.append(place)
+    return pixels[: len(kept)], np.array(kept, int)
+
+
+@_any_size()
+def survey_images(
+    root: Path, paths: Sequence[Path], decoder: Decoder
+) -> tuple[ImageFiles, np.ndarray]:
+    """As ``decode_images``, but it keeps no pixels, and reads no file that it has read before."""
+
+    def note(path: Path) -> tuple[str, int] | str:
+        result = _decode(path, decoder)
+        return result if isinstance(result, str) else (image_key(result[0]), int(result[0].max()))
+
+    notes = remembered(f"{decoder} of {root.resolve()}, {Image.__version__}", paths, note)
+    for path, one in zip(paths, notes, strict=True):
+        if isinstance(one, str):
+            say(f"Skipped {path}: {one}")
+    kept = np.flatnonzero([not isinstance(one, str) for one in notes])
+    keys = np.array([notes[place][0] for place in kept], "S24")
+    brightest = max((notes[place][1] for place in kept), default=0)
+    return ImageFiles(np.array(paths, object)[kept], keys, brightest, decoder.reader()), kept
+
+
+def thumbnails(root: Path, paths: Sequence[Path], size: int) -> tuple[np.ndarray, list[int]]:
+    """Small RGB copies of the files that can be read, and the longer side of each original."""
+    decoder = Decoder(size, 3, find_levels(root, paths))
+
+    def note(path: Path) -> tuple[str, int] | None:
+        result = _decode(path, decoder)
+        return None if isinstance(result, str) else (result[0].tobytes().hex(), result[1])
+
+    with _any_size():
+        notes = list(filter(None, remembered(f"{decoder} copies of {root.resolve()}", paths, note)))
+    pixels = np.frombuffer(bytes.fromhex("".join(one[0] for one in notes)), np.uint8)
+    return pixels.reshape(-1, size, size, 3), [one[1] for one in notes]

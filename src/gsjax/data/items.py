@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import json
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple, Self
@@ -9,12 +10,13 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from gsjax.data.image_files import ImageFiles
 from gsjax.errors import UserError
 
 Rows = Any
-"""Examples along the first axis: an array, a memory-mapped array or a SciPy CSR matrix."""
+"""Examples along the first axis: an array or a mapped one, a CSR matrix or ``ImageFiles``."""
 
-Kind = Literal["table", "images", "vectors"]
+Kind = Literal["table", "text", "images", "vectors"]
 
 PIECE_ENTRIES = 1 << 22
 _MAX_CHANNELS = 4
@@ -33,15 +35,17 @@ class Items:
 
     Attributes:
         kind: What they are.
-        values: A ``Table``, ``(n, h, w, c)`` images or ``(n, d)`` vectors.
+        values: A ``Table``, ``(n,)`` strings, ``(n, h, w, c)`` images or ``(n, d)`` vectors.
         ids: A name for each. Without them, items go by their numbers.
         variables: What the columns of vectors are, if they come from a table.
+        beside: The text that goes with vectors: ``(n,)`` strings, and once encoded ``(n, e)``.
     """
 
     kind: Kind
     values: Any
     ids: np.ndarray | None = None
     variables: tuple[Variable, ...] = ()
+    beside: np.ndarray | None = None
 
     def __len__(self) -> int:
         """The number of items."""
@@ -50,12 +54,18 @@ class Items:
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
         """Some of the items."""
         ids = None if self.ids is None else self.ids[rows]
-        return dataclasses.replace(self, values=self.values[rows], ids=ids)
+        beside = None if self.beside is None else self.beside[rows]
+        return dataclasses.replace(self, values=self.values[rows], ids=ids, beside=beside)
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of one item."""
         return tuple(self.values.shape[1:])
+
+    @property
+    def entries(self) -> int:
+        """The number of values in one item."""
+        return math.prod(self.shape) + (0 if self.beside is None else self.beside[:1].size)
 
     def names(self, rows: np.ndarray) -> np.ndarray:
         """The ids of some ``rows``."""
@@ -69,7 +79,7 @@ class Items:
 
     def as_vectors(self, values: Rows, variables: tuple[Variable, ...] = ()) -> "Items":
         """The same items, described by other numbers."""
-        return Items("vectors", values, self.ids, variables)
+        return Items("vectors", values, self.ids, variables, self.beside)
 
 
 def from_array(x: Rows, source: str, start: int = 0) -> Items:
@@ -140,11 +150,17 @@ def join(parts: Sequence[Items]) -> Items:
         joined = np.concatenate(values)
     ids = [part.ids for part in parts if part.ids is not None]
     all_ids = np.concatenate(ids) if len(ids) == len(parts) else None
-    return dataclasses.replace(parts[0], values=joined, ids=all_ids)
+    beside = None if parts[0].beside is None else np.concatenate([part.beside for part in parts])
+    return dataclasses.replace(parts[0], values=joined, ids=all_ids, beside=beside)
 
 
 def add_to_digest(digest: "hashlib._Hash", x: Rows) -> None:
     """Feeds an array's contents to ``digest``."""
+    if isinstance(x, ImageFiles):
+        x = x.keys
+    if x.dtype == object:
+        digest.update(json.dumps(x.tolist()).encode())
+        return
     for part in (x.data, x.indices, x.indptr) if sparse.issparse(x) else (x,):
         for block in blocks(part):
             digest.update(np.ascontiguousarray(block).data)

@@ -1,5 +1,6 @@
 """What a path holds, judged by names alone."""
 
+import os
 from pathlib import Path
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
@@ -10,6 +11,20 @@ TABLE_SUFFIXES = (*_TEXT_SUFFIXES, ".xlsx", ".parquet")
 def is_hidden(name: str) -> bool:
     """Whether a file or folder is a system's or an editor's own, such as ``.DS_Store``."""
     return name.startswith((".", "~$")) or name in ("__MACOSX", "@eaDir")
+
+
+def find_files(folder: Path) -> list[Path]:
+    """The visible files at any depth under ``folder``, sorted."""
+    found = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        here = Path(parent).resolve()
+        folders[:] = [
+            name
+            for name in folders
+            if not is_hidden(name) and not here.is_relative_to((here / name).resolve())
+        ]
+        found += [Path(parent, name) for name in names if not is_hidden(name)]
+    return sorted(found)
 
 
 def table_suffix(path: Path) -> str:

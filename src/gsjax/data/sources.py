@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gsjax import settings
-from gsjax.data import images
+from gsjax.data import images, texts
 from gsjax.data.arrays import find_arrays, from_arrays, load_mat, read_parts
 from gsjax.data.dataset import Dataset
 from gsjax.data.folders import Listing, list_folder
 from gsjax.data.items import Items, blocks, from_array
 from gsjax.data.named import load_named
-from gsjax.data.paths import TABLE_SUFFIXES, table_suffix
+from gsjax.data.paths import TABLE_SUFFIXES, find_files, table_suffix
 from gsjax.errors import UserError
 
 if TYPE_CHECKING:
     from gsjax.data.tables.table import Table
 
-_IMAGES_PER_PIECE = 256
+_FILES_PER_PIECE = 256
 
 
 def open_source(data: settings.Data) -> Dataset | Listing:
@@ -52,7 +52,7 @@ def _open_table(path: Path, data: settings.Data) -> Dataset | Listing:
     from gsjax.data.tables.reading import check_last_row, read_table
 
     table = read_table(path, [data.label_column])
-    if _lists_images(table, data.label_column):
+    if _lists_files(table, data.label_column, path.parent):
         return list_folder(path.parent, data, path)
     check_last_row(table)
     reader = {"kind": "table"}
@@ -63,15 +63,15 @@ def _open_table(path: Path, data: settings.Data) -> Dataset | Listing:
     return Dataset(Items("table", table.without(cells.name)), labels.y, labels.names, reader=reader)
 
 
-def _lists_images(table: "Table", label_column: str) -> bool:
-    """Whether a table names image files, and has no measurements to learn from in their place."""
+def _lists_files(table: "Table", label_column: str, root: Path) -> bool:
+    """Whether a table names images or texts, and has no measurements to learn from instead."""
     import pandas as pd
 
     top = table[:200]
     if top.has(label_column):
         top = top.without(label_column)
     columns = [cells.text.to_pylist() for cells in top.columns()]
-    if not any(all(cell.lower().endswith(images.SUFFIXES) for cell in cells) for cells in columns):
+    if not any(_names_files(cells, root) for cells in columns):
         return False
     for cells in columns:
         numbers = pd.to_numeric(pd.Series(cells), errors="coerce").dropna()
@@ -79,6 +79,13 @@ def _lists_images(table: "Table", label_column: str) -> bool:
         if len(numbers) > len(cells) / 2 and numbers.nunique() > 1 and not is_id:
             return False
     return True
+
+
+def _names_files(cells: list[str], root: Path) -> bool:
+    if all(cell.lower().endswith(texts.SUFFIX) for cell in cells):
+        # A table that holds the texts themselves may also say where they came from.
+        return any((root / cell).is_file() for cell in cells)
+    return all(cell.lower().endswith(images.SUFFIXES) for cell in cells)
 
 
 def stream_table(path: Path, wanted: list[str], declared: Mapping[str, str]) -> Iterator[Items]:
@@ -103,15 +110,19 @@ def stream_arrays(path: Path) -> Iterator[Items]:
         start += len(block)
 
 
-def stream_images(path: Path, reader: Mapping[str, Any]) -> Iterator[Items]:
-    """New image files, piece by piece, decoded as ``reader`` says that the training ones were."""
-    root = path if path.is_dir() else path.parent
-    paths = images.find_images(path) if path.is_dir() else [path]
-    for start in range(0, len(paths), _IMAGES_PER_PIECE):
-        some = paths[start : start + _IMAGES_PER_PIECE]
-        pixels, kept, _ = images.decode_images(
-            some, reader["size"], reader["channels"], reader["levels"]
-        )
+def stream_files(path: Path, reader: Mapping[str, Any]) -> Iterator[Items]:
+    """New texts or images, piece by piece, read as ``reader`` says that the training ones were."""
+    are_texts = reader["kind"] == "text"
+    root, paths = path.parent, [path]
+    if path.is_dir():
+        is_item = texts.is_text if are_texts else images.is_picture
+        root, paths = path, list(filter(is_item, find_files(path)))
+    for start in range(0, len(paths), _FILES_PER_PIECE):
+        some = paths[start : start + _FILES_PER_PIECE]
+        ids = np.array([one.relative_to(root).as_posix() for one in some])
+        if are_texts:
+            yield Items("text", texts.read_texts(some), ids)
+            continue
+        pixels, kept = images.decode_images(some, images.Decoder.of(reader))
         if len(kept):
-            ids = np.array([some[i].relative_to(root).as_posix() for i in kept])
-            yield Items("images", pixels, ids)
+            yield Items("images", pixels, ids[kept])

@@ -11,8 +11,9 @@ from gsjax.features.ranks import Ranks
 from gsjax.features.relevance import Relevant
 from gsjax.features.scaling import Center, Floats, Project, RowLength, Standardize
 from gsjax.features.table import Columns
+from gsjax.features.text import AppendText, EncodeText
 
-ENCODERS: tuple[type[Step], ...] = (Columns, Pixels, Encode)
+ENCODERS: tuple[type[Step], ...] = (Columns, Pixels, EncodeText, Encode)
 """These read no label, and are applied once to all items."""
 
 TRANSFORMS: tuple[type[Step], ...] = (
@@ -24,5 +25,6 @@ TRANSFORMS: tuple[type[Step], ...] = (
     Project,
     Center,
     Floats,
+    AppendText,
 )
 """These follow. One that reads the labels is fitted anew for each held-out fold."""

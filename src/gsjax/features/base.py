@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import ClassVar, Self
+from typing import ClassVar, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -41,11 +41,12 @@ class Seen:
 
     def sample(self) -> Items:
         """Evenly spaced items after the pending steps, few enough to hold."""
-        widest, item = entries_per_row(self.items.values), self.items[:1]
+        item = self.items[:1]
+        widest = entries_per_row(self.items.values) + item.entries - math.prod(item.shape)
         for step in self.pending:
             item = step(item)
             if not sparse.issparse(item.values):
-                widest = max(widest, math.prod(item.shape))
+                widest = max(widest, item.entries)
         return apply(self.pending, self.items[spaced(self.rows, widest)])
 
 
@@ -85,7 +86,7 @@ class Step(Stored):
 
     def entries_each(self, items: Items) -> int:
         """The most values that the step holds for one item."""
-        return math.prod(items.shape)
+        return items.entries
 
     def stream(self, pieces: Iterable[Items]) -> Iterator[Items]:
         """Maps the pieces of one source, in bounded memory."""
@@ -100,6 +101,14 @@ class Step(Stored):
     def describe(self) -> list[str]:
         """What the user should know of what the step decided, in sentences."""
         return []
+
+
+SomeStep = TypeVar("SomeStep", bound=Step)
+
+
+def find_step(steps: Sequence[Step], kind: type[SomeStep]) -> SomeStep | None:
+    """The step of this type, if there is one."""
+    return next((step for step in steps if isinstance(step, kind)), None)
 
 
 def stream(steps: Sequence[Step], pieces: Iterable[Items]) -> Iterable[Items]:

@@ -30,7 +30,7 @@ class Indicators(Step):
 
     def entries_each(self, items: Items) -> int:
         """The width of the output."""
-        return int(np.maximum(self.levels, 1).sum())
+        return int(self.levels.sum()) + items.entries
 
     def __call__(self, items: Items) -> Items:
         """A category that training never saw sets no indicator."""

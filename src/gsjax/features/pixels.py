@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from gsjax.data.image_files import ImageFiles
 from gsjax.data.items import Items, dense
 from gsjax.errors import UserError
 from gsjax.features.base import Seen, Step
@@ -32,7 +33,10 @@ class Pixels(Step):
             return None
         if shape and math.prod(shape) != math.prod(seen.items.shape):
             raise UserError(f"rows of shape {seen.items.shape} do not fit data.image_shape")
-        sample = seen.sample().values
+        files = seen.items.values
+        if isinstance(files, ImageFiles) and files.brightest > _FAINT:
+            return cls(0, 255, shape)
+        sample = np.asarray(dense(seen.sample().values))
         black, white = float(sample.min()), float(sample.max())
         if (sample.dtype == np.uint8 and white > _FAINT) or black == white:
             black, white = 0, 255
@@ -42,14 +46,14 @@ class Pixels(Step):
         """``(n, h, w, c)`` bytes."""
         x = dense(items.values)
         if self.shape:
-            x = x.reshape(-1, *self.shape)
+            x = np.reshape(x, (-1, *self.shape))
         if not self._keeps(items):
-            levels = (x.astype(np.float32) - self.black) * 255 / (self.white - self.black)
+            levels = (np.asarray(x, np.float32) - self.black) * 255 / (self.white - self.black)
             x = np.clip(levels.round(), 0, 255).astype(np.uint8)
         return Items("images", x, items.ids)
 
     def stream(self, pieces: Iterable[Items]) -> Iterator[Items]:
-        """Leaves bytes in one piece, so that a memory-mapped file stays mapped."""
+        """Leaves bytes in one piece, so that files stay mapped or undecoded."""
         for piece in pieces:
             if self._keeps(piece):
                 yield self(piece)
@@ -63,7 +67,7 @@ class Pixels(Step):
     def _check_range(self, items: Items) -> None:
         if not len(items):
             return
-        high = float(items.values.max())
+        high = float(np.asarray(dense(items.values)).max())
         too_dark = self.white >= _FAINT and items.values.dtype.kind == "f" and 0 < high <= 1
         if too_dark or high > self.black + _FAINT * (self.white - self.black):
             raise UserError(

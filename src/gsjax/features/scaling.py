@@ -11,7 +11,7 @@ from gsjax.features.base import Seen, Step, spaced
 from gsjax.features.indicators import Indicators
 
 _CLIP = 4.0
-_LENGTH = 4.0  # The root mean square length of scaled vectors.
+LENGTH = 4.0  # The root mean square length of scaled vectors.
 _WORDS_WIDTH = 512
 _WORDS_DENSITY = 0.1
 
@@ -19,7 +19,7 @@ _WORDS_DENSITY = 0.1
 def _scaling(seen: Seen) -> str:
     """``none``, ``columns`` or ``rows``. The values decide ``auto``, not how they are stored."""
     items, scaling = seen.items, seen.settings.data.scaling
-    if items.kind != "vectors":
+    if items.kind != "vectors" or not items.shape[0]:
         return "none"
     if scaling != "auto":
         return scaling
@@ -84,15 +84,16 @@ class RowLength(Step):
         """Takes vectors that are scaled by rows. A bag of words is made sparse, if it was not."""
         if _scaling(seen) != "rows":
             return None
-        return cls(_LENGTH, sparse=seen.settings.data.scaling == "auto")
+        return cls(LENGTH, sparse=seen.settings.data.scaling == "auto")
 
     def __call__(self, items: Items) -> Items:
         """Sparse rows stay sparse."""
         x = sparse.csr_matrix(items.values) if self.sparse else items.values
-        return items.as_vectors(_with_length(x, self.length).astype(np.float32))
+        return items.as_vectors(with_length(x, self.length).astype(np.float32))
 
 
-def _with_length(x: Rows, length: float) -> Rows:
+def with_length(x: Rows, length: float) -> Rows:
+    """The rows at one length. Zeros stay zeros."""
     if sparse.issparse(x):
         from sklearn.preprocessing import normalize
 
@@ -109,6 +110,14 @@ def principal_axes(x: Rows, count: int) -> np.ndarray:
     count = min(count, min(x.shape) - 1)
     with np.errstate(invalid="ignore", divide="ignore"):  # Constant data has no variance shares.
         return PCA(max(count, 1), random_state=0).fit(x).components_.T.astype(np.float32)
+
+
+def strongest_axes(centred: np.ndarray, count: int) -> np.ndarray:
+    """At most ``count`` principal axes; all of them if the points have no more dimensions."""
+    if centred.shape[1] > 4 * count:
+        return principal_axes(centred, count)
+    axes = np.linalg.eigh((centred.T @ centred).astype(np.float64))[1]
+    return np.ascontiguousarray(axes[:, : -count - 1 : -1], np.float32)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -152,13 +161,13 @@ class Center(Step):
         x = dense(seen.sample().values)
         if scaling == "rows":
             # Rows that lost most in the projection would otherwise be everybody's neighbours.
-            return cls(x.mean(0), length=_LENGTH)
-        return cls(x.mean(0), gain=float(_LENGTH / (np.sqrt(x.var(0).sum()) or 1)))
+            return cls(x.mean(0), length=LENGTH)
+        return cls(x.mean(0), gain=float(LENGTH / (np.sqrt(x.var(0).sum()) or 1)))
 
     def __call__(self, items: Items) -> Items:
         """Centred rows."""
         x = dense(items.values) - self.center[None]
-        x = x * self.gain if self.length is None else _with_length(x, self.length)
+        x = x * self.gain if self.length is None else with_length(x, self.length)
         return items.as_vectors(x.astype(np.float32))
 
 

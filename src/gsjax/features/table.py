@@ -1,7 +1,8 @@
 """Turns a table into numbers, by what was decided of each column in training."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
+import weakref
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -15,7 +16,15 @@ if TYPE_CHECKING:
     from gsjax.data.tables.table import Table
     from gsjax.features.columns.base import Column
 
+WITHOUT_BACKBONE = "free text, which needs a backbone"
 _NAMES_SHOWN = 30
+# The recipe, the ids and training each ask what a table's columns are.
+_FITTED: "weakref.WeakKeyDictionary[Table, dict[Any, tuple[Column, ...]]]"
+_FITTED = weakref.WeakKeyDictionary()
+
+
+def _is_text(column: "Column") -> bool:
+    return column.name == "text"
 
 
 class TableStep(Step):
@@ -68,15 +77,27 @@ class Columns(TableStep):
         """Takes a table."""
         if seen.items.kind != "table":
             return None
-        declared = parse_declarations(seen.settings.data.columns)
-        return cls.of_table(seen.items.values, declared, seen.labeled)
+        step = cls.of_table(seen.items.values, seen.settings.data.columns, seen.labeled)
+        if seen.settings.model.backbone or not step.text_headers():
+            return step
+        from gsjax.features.columns.identifier import LeftOut
+        from gsjax.features.text import NEEDS_BACKBONE
+
+        texts = step.text_headers()
+        if texts == step.headers():
+            raise UserError(NEEDS_BACKBONE)
+        kept = (LeftOut(c.header, WITHOUT_BACKBONE) if _is_text(c) else c for c in step.columns)
+        return cls(tuple(kept))
 
     @classmethod
-    def of_table(cls, table: "Table", declared: Mapping[str, str], labeled: np.ndarray) -> Self:
+    def of_table(cls, table: "Table", declarations: tuple[str, ...], labeled: np.ndarray) -> Self:
         """The step for a table in which the rows ``labeled`` have a label."""
         from gsjax.features.columns.kinds import fit_columns
 
-        step = cls(tuple(fit_columns(table, declared, labeled)))
+        fits, key = _FITTED.setdefault(table, {}), (declarations, labeled.tobytes())
+        if key not in fits:
+            fits[key] = tuple(fit_columns(table, parse_declarations(declarations), labeled))
+        step = cls(fits[key])
         if not step.headers():
             reasons = "; ".join(
                 f"{c.header!r}: {c.describe()}" for c in step.columns[:_NAMES_SHOWN]
@@ -88,7 +109,17 @@ class Columns(TableStep):
 
     def headers(self) -> list[str]:
         """The columns that are used."""
-        return [column.header for column in self.columns if column.variables()]
+        return [column.header for column in self.columns if column.variables() or _is_text(column)]
+
+    def text_headers(self) -> list[str]:
+        """Those of them that are text."""
+        return [column.header for column in self.columns if _is_text(column)]
+
+    def texts(self, table: "Table") -> np.ndarray | None:
+        """``(n,)`` strings: each row's text cells, one to a line. ``None`` if no column is text."""
+        columns = [table.column(header).text.to_pylist() for header in self.text_headers()]
+        rows = ["\n".join(filter(None, cells)) for cells in zip(*columns, strict=True)]
+        return np.array(rows, object) if columns else None
 
     def id_header(self) -> str | None:
         """The first of the columns with the best claim."""
@@ -118,14 +149,14 @@ class Columns(TableStep):
                 for array in column.read(cells):
                     x[:, filled] = array
                     filled += 1
-            yield Items("vectors", x, self.ids(table), variables)
+            yield Items("vectors", x, self.ids(table), variables, self.texts(table))
 
     def describe(self) -> list[str]:
         """What each column became."""
         used: dict[str, list[str]] = {}
         lines = []
         for column in self.columns:
-            if column.variables():
+            if column.variables() or _is_text(column):
                 used.setdefault(column.describe(), []).append(column.header)
             elif column.header or column.describe() != "empty":
                 lines.append(f"Left out column {column.header!r}: {column.describe()}.")

@@ -35,6 +35,13 @@ class Own(NamedTuple):
     graph: Any = None
 
 
+class Names(NamedTuple):
+    """The class names as ``(c, d)`` points among the items, and how many labels each is worth."""
+
+    points: np.ndarray
+    weight: float
+
+
 @dataclasses.dataclass(frozen=True)
 class Problem:
     """All that a learner may know. No hidden label is in it.
@@ -52,6 +59,8 @@ class Problem:
         own: The user's own parts.
         start: Variables that a network starts from.
         train: How a network is trained.
+        text_start: The first column of a text's features, if there are any.
+        names: The class names, if they are evidence.
     """
 
     items: Items
@@ -66,12 +75,24 @@ class Problem:
     own: Own = Own()
     start: dict[str, Any] | None = None
     train: Train = loop.fit
+    text_start: int | None = None
+    names: Names | None = None
 
     @property
     def known(self) -> tuple[np.ndarray, np.ndarray]:
         """The rows whose labels are not held out, and those labels."""
         given = self.labels >= 0
         return self.labeled[given], self.labels[given]
+
+    def examples(self, most: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Points, classes and weights: the known rows, and any names, each worth at ``most``."""
+        rows, labels = self.known
+        x, weights = self.items.values[rows], np.ones(len(rows), np.float32)
+        if self.names is None:
+            return x, labels, weights
+        worth = np.full(self.num_classes, min(self.names.weight, most), np.float32)
+        classes = np.arange(self.num_classes)
+        return np.vstack([x, self.names.points]), np.r_[labels, classes], np.r_[weights, worth]
 
     @property
     def expected_shares(self) -> np.ndarray:
@@ -115,6 +136,11 @@ class Learner(Stored):
 
     title: ClassVar[str]
     uses_unlabeled: ClassVar[bool] = True
+
+    @classmethod
+    def applies(cls, problem: Problem) -> bool:
+        """Whether the problem has what this learner needs."""
+        return True
 
     @classmethod
     def fit(cls, problem: Problem) -> Self:

@@ -47,7 +47,10 @@ class ClassMeans(Learner):
     def trial(cls, problem: Problem, fold_of: np.ndarray) -> Trial:
         """Without a manifold, the means tend to win by less than a few labels can show."""
         trial = super().trial(problem, fold_of)
-        if has_manifold(problem.items.values[problem.geometry.rows]):
+        # An encoder's texts gather by topic, which need not be what the classes are about.
+        if problem.text_start is not None or has_manifold(
+            problem.items.values[problem.geometry.rows]
+        ):
             return trial
         return trial._replace(head_start=_HEAD_START)
 

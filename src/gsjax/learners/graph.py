@@ -10,7 +10,7 @@ from scipy import sparse
 from gsjax.data.items import Items, Rows, blocks, dense
 from gsjax.errors import UserError
 from gsjax.features.base import entries_per_row, spaced
-from gsjax.features.scaling import principal_axes
+from gsjax.features.scaling import principal_axes, strongest_axes
 from gsjax.ops.neighbors import knn_graph
 from gsjax.settings import Graph
 
@@ -84,14 +84,6 @@ def has_manifold(x: np.ndarray) -> bool:
     x = x[:: len(x) // 2500 + 1]
     near = knn_graph(x, int(np.clip(len(x) // 20, 1, 10))).distances.mean()
     return bool(near < _NO_MANIFOLD * (np.sqrt(2 * x.var(0).sum()) or 1))
-
-
-def strongest_axes(centred: np.ndarray, count: int) -> np.ndarray:
-    """At most ``count`` principal axes; all of them if the points have no more dimensions."""
-    if centred.shape[1] > 4 * count:
-        return principal_axes(centred, count)
-    axes = np.linalg.eigh((centred.T @ centred).astype(np.float64))[1]
-    return np.ascontiguousarray(axes[:, : -count - 1 : -1], np.float32)
 
 
 def neighbor_weights(points: Rows, rows: np.ndarray, k: int) -> Any:

@@ -10,6 +10,7 @@ from gsjax.data.items import Rows
 from gsjax.learners.base import Learner, Problem
 
 _STRENGTH = 3.0  # scikit-learn's C, for rows of length 4. From 1 to 10, the suite hardly changes.
+_NAME_WORTH = 1.0  # In labels, at most.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -37,12 +38,12 @@ class Linear(Affine):
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import LogisticRegression
 
-        rows, labels = problem.known
+        x, labels, worth = problem.examples(_NAME_WORTH)
         model = LogisticRegression(C=_STRENGTH, class_weight="balanced", tol=1e-3)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")
-            model.fit(problem.items.values[rows], labels)
+            model.fit(x, labels, worth)
         weights = np.zeros((problem.items.shape[0], problem.num_classes), np.float32)
         bias = np.zeros(problem.num_classes, np.float32)
         scored = model.classes_[-len(model.coef_) :]  # Of two classes, the first has no row.

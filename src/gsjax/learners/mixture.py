@@ -6,6 +6,7 @@ import numpy as np
 from scipy import linalg
 from scipy.special import softmax
 
+from gsjax.data.items import dense
 from gsjax.learners.base import Problem
 from gsjax.learners.linear import Affine
 
@@ -14,6 +15,7 @@ _WIDTHS = (32, 64, 128)
 _ROUNDS = 12
 _SHRINKAGE = 0.04  # Of the covariance, towards a sphere.
 _POOL_WEIGHT = 7.0  # The unlabelled rows together weigh at most this many times the labels.
+_NAME_WORTH = 3.0  # In labels, at most.
 _PULL = 0.3  # How far each of a round's corrections moves the classes' sizes to their shares.
 
 
@@ -27,11 +29,16 @@ class Mixture(Affine):
     def fit(cls, problem: Problem) -> Self:
         """Averages fits among fewer and more principal components, which err in different ways."""
         center, axes, points = problem.geometry.principal
+        x, labels, worth = problem.examples(_NAME_WORTH)
+        given, pool = (dense(x) - center) @ axes, points[problem.unlabeled]
+        members = np.eye(problem.num_classes, dtype=np.float32)[labels] * worth[:, None]
         widths = sorted({min(width, points.shape[1]) for width in _WIDTHS})
         weights = np.zeros((points.shape[1], problem.num_classes), np.float32)
         bias = np.zeros(problem.num_classes, np.float32)
         for width in widths:
-            own_weights, own_bias = _fit_among(points[:, :width], problem)
+            own_weights, own_bias = _fit_among(
+                given[:, :width], members, pool[:, :width], problem.expected_shares
+            )
             spread = np.sqrt((points[:, :width] @ own_weights + own_bias).var(1).mean()) or 1
             weights[:width] += own_weights / spread
             bias += own_bias / spread
@@ -39,17 +46,18 @@ class Mixture(Affine):
         return cls(weights, bias - center @ weights)
 
 
-def _fit_among(points: np.ndarray, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-    (rows, labels), width = problem.known, points.shape[1]
-    given, pool = points[rows], points[problem.unlabeled]
-    members = np.eye(problem.num_classes, dtype=np.float32)[labels]
-    counts, sums, scatter = members.sum(0), members.T @ given, given.T @ given
+def _fit_among(
+    given: np.ndarray, members: np.ndarray, pool: np.ndarray, shares: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """``members`` holds each given row's weight, in the column of its class."""
+    width, labels = given.shape[1], float(members.sum())
+    counts, sums, scatter = members.sum(0), members.T @ given, given.T * members.sum(1) @ given
     # So few rows say little of a covariance, and EM does not recover from a bad start.
-    weights, bias = _discriminant(counts, sums, scatter, width / (width + 2 * len(rows)))
+    weights, bias = _discriminant(counts, sums, scatter, width / (width + 2 * labels))
     if not len(pool):
         return weights, bias
 
-    shares, weight = problem.expected_shares, min(1, _POOL_WEIGHT * len(rows) / len(pool))
+    weight = min(1, _POOL_WEIGHT * labels / len(pool))
     scatter = scatter + weight * pool.T @ pool
     for _ in range(_ROUNDS):
         members = weight * _memberships(pool @ weights + bias, shares)

@@ -1,8 +1,10 @@
 """Applies a network to any number of rows, in bounded memory and one compilation."""
 
+import collections
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -36,23 +38,52 @@ def _forward(model: nn.Module) -> Callable[..., Any]:
     return jax.jit(lambda variables, x: model.apply(variables, as_inputs(x), False, None))
 
 
+class OnDevices:
+    """A compiled function of some variables and a batch, whose calls take turns on all devices."""
+
+    def __init__(self, function: Callable[[Any, Any], Any], variables: Any) -> None:
+        """Each device gets its copy of ``variables`` when it is first needed."""
+        self._function, self._devices = function, jax.local_devices()
+        self.variables = jax.device_put(variables, self._devices[0])
+        self._copies = {0: self.variables}
+
+    def _call(self, place: int, batch: Any) -> Any:
+        return jax.device_get(self._function(self._copies[place], batch))
+
+    def map(self, batches: Iterable[Any]) -> Iterator[Any]:
+        """The outputs, on the host and in order. Two calls for each device keep it busy."""
+        count = len(self._devices)
+        running: collections.deque[Future[Any]] = collections.deque()
+        with ThreadPoolExecutor(2 * count) as pool:
+            for number, batch in enumerate(batches):
+                place = number % count
+                if place not in self._copies:
+                    self._copies[place] = jax.device_put(self.variables, self._devices[place])
+                running.append(pool.submit(self._call, place, batch))
+                if len(running) > 2 * count:
+                    yield running.popleft().result()
+            for call in running:
+                yield call.result()
+
+
 def in_batches(
-    function: Callable[[np.ndarray], Any], x: Rows, size: int, rows: np.ndarray | None = None
+    function: OnDevices, x: Rows, size: int, rows: np.ndarray | None = None
 ) -> list[np.ndarray]:
     """Each output of ``function`` on some ``rows`` of ``x``, or on all, ``size`` at a time."""
-    rows = np.arange(x.shape[0]) if rows is None else rows
-    parts = []
-    for start in range(0, max(len(rows), 1), size):
-        some = take(x, rows[start : start + size])
+    wanted = np.arange(x.shape[0]) if rows is None else rows
+
+    def batch(start: int) -> np.ndarray:
+        some = take(x, wanted[start : start + size])
         # The last batch is filled up, so that every call has the same shape.
-        batch = np.zeros((size, *x.shape[1:]), np.uint8 if x.dtype == np.uint8 else np.float32)
-        batch[: len(some)] = some
-        parts.append([np.asarray(output)[: len(some)] for output in function(batch)])
-    return [np.concatenate(outputs) for outputs in zip(*parts, strict=True)]
+        filled = np.zeros((size, *x.shape[1:]), np.uint8 if x.dtype == np.uint8 else np.float32)
+        filled[: len(some)] = some
+        return filled
+
+    parts = function.map(map(batch, range(0, max(len(wanted), 1), size)))
+    return [np.concatenate(outputs)[: len(wanted)] for outputs in zip(*parts, strict=True)]
 
 
 def infer(model: nn.Module, variables: Any, x: Rows, rows: np.ndarray | None = None) -> Outputs:
     """The features and logits of some ``rows`` of ``x``, or of all."""
     size = at_once(int(np.clip((1 << 17) // math.prod(x.shape[1:]), 16, 512)))
-    forward = functools.partial(_forward(model), jax.device_put(variables))
-    return Outputs(*in_batches(forward, x, size, rows))
+    return Outputs(*in_batches(OnDevices(_forward(model), variables), x, size, rows))

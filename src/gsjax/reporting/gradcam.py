@@ -40,7 +40,10 @@ def grad_cam(classifier: Classifier, images: np.ndarray, labels: np.ndarray) -> 
 
     shift = jax.tree.map(jnp.zeros_like, marked)
     gradients, maps = jax.jit(jax.grad(evidence, has_aux=True))(shift, variables, x)
-    gradients = gradients["perturbations"]["map"].reshape(maps.shape)
+    gradients = gradients["perturbations"]["map"]
+    if encoder:  # Its patches come after any class token.
+        gradients = gradients[:, -maps.shape[1] * maps.shape[2] :]
+    gradients = gradients.reshape(maps.shape)
     # Each place keeps its own gradient (HiResCAM): under a dense head, their mean can cancel.
     heat = jax.nn.relu(jnp.sum(gradients * maps, 3, jnp.float32))
     if encoder:  # A transformer's last layer reads a few scattered tokens.

@@ -18,6 +18,10 @@ def describe(results: dict[str, Any]) -> list[str]:
         lines = [f"{results['steps']:,} steps in {results['seconds']:.0f} s."]
     if results.get("class_shares"):
         lines.append(_blend(results["learners"]))
+    if worth := results.get("names_worth"):
+        lines.append(
+            f"The class names agree with the labels: each counts as up to {worth:.1f} more."
+        )
     told = len(lines)
     marks = " (with the oracle prior)" if results["oracle"] else ""
     if results["pretrained"]:

@@ -76,7 +76,10 @@ def choose(problem: Problem, groups: np.ndarray) -> Choice:
 
 
 def _choose(problem: Problem, groups: np.ndarray) -> Choice:
-    kinds, sample = candidates(problem.settings), _sampled(problem)
+    kinds = [kind for kind in candidates(problem.settings) if kind.applies(problem)]
+    if not kinds:
+        raise UserError("none of blend.learners can learn from this data; add another, or all")
+    sample = _sampled(problem)
     fold_of = trial_folds(problem.labels, groups, problem.settings.seed)
     given = _given_shares(problem)
 

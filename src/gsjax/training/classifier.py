@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import flax.linen as nn
 import numpy as np
@@ -11,9 +11,10 @@ from scipy.special import softmax
 
 from gsjax.data.arrays import read_numpy
 from gsjax.data.items import Items, Rows, dense
+from gsjax.data.texts import as_texts
 from gsjax.errors import UserError
 from gsjax.features import ENCODERS, TRANSFORMS
-from gsjax.features.base import Step, stream
+from gsjax.features.base import SomeStep, Step, find_step, stream
 from gsjax.files import FORMAT, check_format, read_json
 from gsjax.learners import LEARNERS
 from gsjax.learners.base import Learner
@@ -22,8 +23,6 @@ from gsjax.models.inference import Outputs
 from gsjax.outputs import write_json, writing
 from gsjax.stored import find_type, save_part, saved_fields
 from gsjax.training import format1
-
-_SomeStep = TypeVar("_SomeStep", bound=Step)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -72,16 +71,16 @@ class Classifier:
         """Each learner's weight, by its name."""
         return {one.name: weight for one, weight in zip(self.learners, self.weights, strict=True)}
 
-    def find_step(self, kind: type[_SomeStep]) -> _SomeStep | None:
+    def find_step(self, kind: type[SomeStep]) -> SomeStep | None:
         """The step of this type, if there is one."""
-        return next((step for step in self.steps if isinstance(step, kind)), None)
+        return find_step(self.steps, kind)
 
     def describe(self) -> list[str]:
         """What the steps decided, in sentences."""
         return [line for step in self.steps for line in step.describe()]
 
     def outputs(self, x: Any) -> Outputs:
-        """Features and logits for inputs like the training data: an array, or a data frame."""
+        """Features and logits for inputs like the training data: an array, a frame or texts."""
         items = x if isinstance(x, Items) else self._as_items(x)
         return Outputs.join([outputs for _, outputs in self.stream([items])])
 
@@ -104,6 +103,8 @@ class Classifier:
             from gsjax.data.tables.table import from_frame
 
             return Items("table", from_frame(x, "x"))
+        if self.reader["kind"] == "text":
+            return Items("text", as_texts(x))
         return Items("vectors" if len(self.input_shape) == 1 else "images", x)
 
     def _checked(self, items: Items) -> Items:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from gsjax.data.dataset import Dataset
-from gsjax.features.backbone import Encode
+from gsjax.features.backbone import Backbone
 from gsjax.outputs import write_json
 from gsjax.training.classifier import save_classifier
 from gsjax.training.fit import Fitted
@@ -51,7 +51,7 @@ def finish(
     if "results.json" not in wanted:
         return
 
-    prior, backbone = preparation.settings.prior, classifier.find_step(Encode)
+    prior, backbone = preparation.settings.prior, classifier.find_step(Backbone)
     extra = preparation.prepared.problem.unlabeled
     results = scoring.errors(fitted, tested, classes) | {
         "steps": recorder.steps,

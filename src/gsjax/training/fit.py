@@ -39,12 +39,14 @@ class Fitted:
         preparation: The job and its encoded items.
         held: Predictions for the given labels by folds that did not see them, if there were any.
         shares: The classes' shares among the unlabelled rows, if learners were weighed.
+        names_worth: How many labels each class's name was worth.
     """
 
     classifier: Classifier
     preparation: Preparation
     held: HeldOut | None = None
     shares: np.ndarray | None = None
+    names_worth: float = 0.0
 
     def summary(self) -> dict[str, Any]:
         """What made the answer, and what held-out labels say of it."""
@@ -54,13 +56,14 @@ class Fitted:
         return {
             "learners": self.classifier.shares_of_answer(),
             "class_shares": shares,
+            "names_worth": self.names_worth,
             "holdout": self.held.summary() if self.held else None,
         }
 
     def outputs(self, rows: np.ndarray) -> Outputs:
         """Features and logits for some of the job's rows, which are not encoded again."""
         items = self.preparation.encoded.items
-        size = max(1, (1 << 24) // math.prod(items.shape))
+        size = max(1, (1 << 24) // items.entries)
         parts = np.split(rows, range(size, len(rows), size))
         return Outputs.join([self.encoded_outputs(items[part]) for part in parts])
 
@@ -93,6 +96,7 @@ def fit(preparation: Preparation, observer: Observer = Observer()) -> Fitted:
 
 def _fit_blend(preparation: Preparation, problem: Problem) -> Fitted:
     job, pool = preparation.job, preparation.pool
+    problem = preparation.with_class_names(problem)
     choice = choose(problem, pool.groups)
     learners, scales = [], []
     for kind in choice.weights:
@@ -120,7 +124,8 @@ def _fit_blend(preparation: Preparation, problem: Problem) -> Fitted:
         held = HeldOut(rows, labels, choice.held, choice.labels_only)
     if np.median(np.bincount(pool.labels)[np.unique(pool.labels)]) < 2:
         classifier = calibrate(classifier, problem, held)
-    return Fitted(classifier, preparation, held, choice.shares)
+    worth = problem.names.weight if problem.names else 0.0
+    return Fitted(classifier, preparation, held, choice.shares, worth)
 
 
 def _fit_network(preparation: Preparation, problem: Problem, observer: Observer) -> Fitted:

@@ -19,6 +19,7 @@ from scipy import sparse
 from gsjax import config
 from gsjax.data.dataset import Dataset
 from gsjax.data.folders import Listing, load_folder
+from gsjax.data.images import Decoder
 from gsjax.data.items import Items
 from gsjax.data.sources import open_source
 from gsjax.errors import UserError
@@ -33,7 +34,12 @@ if TYPE_CHECKING:
     from gsjax.data.tables.table import Cells, Table
 
 _SCALERS = ("scaler", "feature_scaler")
+_BACKBONE_SIDE = 224
 _RETUNED = (
+    "data.crop",
+    "data.class_names",
+    "model.rounded",
+    "completion.every",
     "data.scaling",
     "data.copies",
     "data.sample",
@@ -117,6 +123,7 @@ def pickled_classifier(fields: dict[str, Any]) -> dict[str, Any]:
 def pickled_estimator(state: dict[str, Any]) -> dict[str, Any]:
     """The attributes of a pickled estimator, which kept a table's plan apart from its model."""
     state = dict(state, method=None, model=None, columns=None, unlabeled=None, class_weight=None)
+    state["descriptions"] = None
     if "_classifier" not in state:
         return state
     if plan := state.pop("_plan"):
@@ -179,8 +186,11 @@ def readings(dataset: Dataset, settings: Settings) -> Iterator[Reading]:
     elif dataset.reader["kind"] == "images":
         listing, reader = open_source(settings.data), dataset.reader
         assert isinstance(listing, Listing)
-        dataset = _sorted_as_text(load_folder(listing, reader["size"], reader["channels"], None))
-        without_levels = {name: value for name, value in reader.items() if name != "levels"}
+        size = reader["size"]
+        if settings.model.backbone:
+            size = min(size, settings.data.image_size or _BACKBONE_SIDE)
+        dataset = _sorted_as_text(load_folder(listing, Decoder(size, reader["channels"], None)))
+        without_levels = {name: value for name, value in dataset.reader.items() if name != "levels"}
         yield Reading(dataset, dataclasses.replace(dataset, reader=without_levels), settings)
     else:
         dataset = _sorted_as_text(dataset)

@@ -23,7 +23,7 @@ from gsjax.training.preparation import Preparation
 
 FREE = (
     *("train.log_every", "train.evaluations", "train.checkpoint_seconds"),
-    *("data.path", "data.labels", "data.unlabeled", "data.columns"),
+    *("data.path", "data.labels", "data.unlabeled", "data.columns", "data.descriptions"),
 )
 """These change how a run is watched, or they count through the data's fingerprint."""
 

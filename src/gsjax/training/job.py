@@ -26,6 +26,7 @@ class Job:
         extra: More unlabelled items, which no step is fitted to.
         shares: An oracle's class shares, which are the one exception to hidden labels.
         encoders: Steps that a stored run has fixed, in place of newly fitted ones.
+        descriptions: The user's words for each class, if there are any.
     """
 
     items: Items
@@ -36,6 +37,7 @@ class Job:
     extra: Items | None = None
     shares: np.ndarray | None = None
     encoders: tuple[Step, ...] = ()
+    descriptions: tuple[str, ...] = ()
 
 
 def make_job(dataset: Dataset, settings: Settings) -> Job:
@@ -51,6 +53,7 @@ def make_job(dataset: Dataset, settings: Settings) -> Job:
         annotated=np.flatnonzero(dataset.y >= 0),
         extra=dataset.test if settings.data.pool_test else None,
         shares=_oracle_shares(dataset, split) if settings.prior.source == "test_oracle" else None,
+        descriptions=dataset.descriptions,
     )
 
 

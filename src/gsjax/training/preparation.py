@@ -6,15 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gsjax.data.descriptions import class_phrases
 from gsjax.data.items import Items, join
 from gsjax.errors import UserError
 from gsjax.features import ENCODERS, TRANSFORMS
-from gsjax.features.backbone import Encode
-from gsjax.features.base import Seen, Step, apply
+from gsjax.features.backbone import Backbone, Encode
+from gsjax.features.base import Seen, Step, apply, find_step
 from gsjax.features.ranks import Ranks
 from gsjax.features.relevance import Relevant
+from gsjax.features.scaling import Project, with_length
+from gsjax.features.text import AppendText
 from gsjax.learners.base import Own, Problem
 from gsjax.learners.graph import Geometry
+from gsjax.learners.names import say_something, with_names
 from gsjax.settings import Settings
 from gsjax.training.classifier import Classifier, load_classifier
 from gsjax.training.job import Job
@@ -56,7 +60,7 @@ class Preparation:
         for kind in ENCODERS:
             if step := kind.fit(Seen(items, rows, job.annotated, None, self.settings)):
                 if isinstance(step, Encode) and self.settings.augment.flip:
-                    mirrored = step.for_training(Items("images", items.values[:, :, ::-1]))
+                    mirrored = step.for_training(items, mirrored=True)
                 steps.append(step)
                 items = step.for_training(items)
         return Encoded(tuple(steps), items, mirrored)
@@ -136,6 +140,7 @@ class Preparation:
         if s.data.shifts:
             copies = np.union1d(pool.labeled, unlabeled) + len(items) * np.arange(1, 9)[:, None]
             items, unlabeled = with_shifts(items), np.concatenate([unlabeled, copies.ravel()])
+        text = find_step(steps, AppendText)
         return Problem(
             items,
             Geometry(items, np.union1d(pool.labeled, unlabeled), s.graph, self.own.graph),
@@ -147,4 +152,25 @@ class Preparation:
             mirrored=mirrored.values if mirrored else None,
             shares=self.job.shares,
             own=self.own,
+            text_start=items.shape[0] - text.axes.shape[1] if text else None,
         )
+
+    def with_class_names(self, problem: Problem) -> Problem:
+        """The problem of ``prepared`` with the class names, if a backbone reads them."""
+        phrases = class_phrases(self.job.classes, self.job.descriptions)
+        backbone = find_step(self.encoded.steps, Backbone)
+        if not (backbone and self.settings.data.class_names and say_something(phrases)):
+            return problem
+        features = backbone.of_phrases(phrases)
+        if features is None:
+            return problem
+        # All names share a style, which sets them apart from the items and says nothing.
+        offsets, steps = features - features.mean(0), self.prepared.transforms
+        if text := find_step(steps, AppendText):
+            points = np.pad(offsets @ text.axes, ((0, 0), (problem.text_start or 0, 0)))
+        elif projection := find_step(steps, Project):
+            points = offsets @ projection.components
+        else:
+            points = offsets
+        rows = problem.items.values[problem.labeled, problem.text_start :]
+        return with_names(problem, with_length(points, float(np.linalg.norm(rows, axis=1).max())))

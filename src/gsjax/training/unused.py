@@ -42,8 +42,12 @@ def _by_data(s: Settings, dataset: Dataset) -> Iterator[Idle]:
         yield ("data.columns",), "the data is no table"
     if dataset.reader["kind"] == "array":
         yield ("data.label_column",), "the data is no table"
-    if dataset.reader["kind"] != "images" and not s.model.backbone:
-        yield ("data.image_size",), "there are no image files and no backbone"
+    if dataset.reader["kind"] != "images" and not (has_images and s.model.backbone):
+        yield ("data.image_size",), "there are no image files and no backbone for images"
+    if not (has_images and s.model.backbone):
+        yield ("data.crop",), "there is no backbone for images"
+    if not s.model.backbone:
+        yield ("model.rounded", "data.class_names", "data.descriptions"), "there is no backbone"
     if not has_images:
         yield (
             (*(f"augment.{name}" for name in (*_ON_IMAGES, "mild", "flip")),),

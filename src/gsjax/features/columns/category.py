@@ -13,10 +13,12 @@ from gsjax.data.items import Variable
 from gsjax.data.names import value_key
 from gsjax.data.tables.table import Cells
 from gsjax.features.columns.base import Column, Habits
-from gsjax.features.columns.identifier import is_wordy
+from gsjax.features.columns.text import WORDY, mean_words
 
 MAX_CATEGORIES = 50
 _FEW, _MANY = 10, 20
+_SENTENCE = 5  # Words
+_OTHERS = 0.2  # The share of phrases that may be none of the categories.
 _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
@@ -41,11 +43,14 @@ class Category(Column):
             return None
         for text, count in zip(texts, cells.distinct.counts, strict=True):
             counts[value_key(text)] += count
-        distinct = len(counts.keys() - {""})
-        hardly_repeats = distinct > max(_FEW, filled / 2)
-        if not declared and (hardly_repeats or (distinct > _MANY and is_wordy(cells))):
-            return None
         common = sorted(counts, key=lambda key: (-counts[key], key))[:MAX_CATEGORIES]
+        distinct, words = len(counts.keys() - {""}), mean_words(cells)
+        hardly_repeats = distinct > filled / 2 and (distinct > _FEW or words >= _SENTENCE)
+        others = sum(counts[key] for key in counts.keys() - {"", *common})
+        are_phrases = words >= WORDY and others > _OTHERS * filled
+        are_sentences = words >= _SENTENCE and distinct > _MANY
+        if not declared and (hardly_repeats or are_phrases or are_sentences):
+            return None
         return cls(cells.name, sorted(common))
 
     def variables(self) -> list[Variable]:

@@ -4,13 +4,13 @@ import dataclasses
 from typing import Self
 
 import numpy as np
-import pyarrow.compute as pc
 
 from gsjax.data.tables.table import Cells
 from gsjax.features.columns.base import MOSTLY, Column, Habits
 from gsjax.features.columns.codes import is_code, is_named_as_id, is_whole
 from gsjax.features.columns.numerals import POINT, read_numerals
 
+HARDLY_REPEATS = "its values hardly repeat"
 _MANY = 20
 
 
@@ -86,18 +86,9 @@ class LeftOut(Column):
         """Takes whatever the other kinds have declined."""
         if declared:
             return cls(cells.name, "declared so")
-        if is_wordy(cells):
-            return cls(cells.name, "free text")
         is_unique = len(cells.distinct.texts) >= 0.98 * len(cells)
-        return cls(cells.name, "its values hardly repeat", claim=2 if is_unique else 0)
+        return cls(cells.name, HARDLY_REPEATS, claim=2 if is_unique else 0)
 
     def describe(self) -> str:
         """Why it is left out."""
         return self.reason
-
-
-def is_wordy(cells: Cells) -> bool:
-    """Whether the filled cells have three words or more, on average."""
-    texts, counts = cells.distinct.texts, cells.distinct.counts
-    filled = counts * (pc.binary_length(texts).to_numpy() > 0)
-    return bool(filled @ pc.count_substring(texts, " ").to_numpy() >= 2 * filled.sum())

@@ -12,10 +12,11 @@ from gsjax.features.columns.base import Column, Habits, plain_words
 from gsjax.features.columns.category import Category
 from gsjax.features.columns.date import Date
 from gsjax.features.columns.duration import Duration
-from gsjax.features.columns.identifier import Identifier, LeftOut
+from gsjax.features.columns.identifier import HARDLY_REPEATS, Identifier, LeftOut
 from gsjax.features.columns.number import Number
+from gsjax.features.columns.text import Text, mean_words
 
-KINDS: tuple[type[Column], ...] = (Identifier, Date, Duration, Number, Category, LeftOut)
+KINDS: tuple[type[Column], ...] = (Identifier, Date, Duration, Number, Category, Text, LeftOut)
 """A column is of the first kind that accepts it."""
 
 _BY_WORD = {word: kind for kind in KINDS for word in kind.declared_as}
@@ -52,13 +53,21 @@ def fit_columns(table: Table, declared: Mapping[str, str], labeled: np.ndarray) 
         else:
             column = next(filter(None, (kind.fit(cells, habits) for kind in KINDS)))
         columns.append(_if_usable(column, cells))
-    return columns
+    if any(column.variables() or isinstance(column, Text) for column in columns):
+        return columns
+    return list(map(_as_last_resort, columns, table.columns()))
+
+
+def _as_last_resort(column: Column, cells: Cells) -> Column:
+    """Values of about two words, such as queries, are text if there is nothing else to read."""
+    is_spare = isinstance(column, LeftOut) and column.reason == HARDLY_REPEATS
+    return Text(cells.name) if is_spare and cells.name and mean_words(cells) > 1 else column
 
 
 def _if_usable(column: Column, cells: Cells) -> Column:
     if isinstance(column, Identifier | LeftOut):
         return column
-    if not column.variables():
+    if not column.variables() and not isinstance(column, Text):
         is_empty = not pc.max(pc.binary_length(cells.text)).as_py()
         return LeftOut(cells.name, "empty" if is_empty else "constant")
     return column if cells.name else LeftOut("", "it has no name")

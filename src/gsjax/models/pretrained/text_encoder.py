@@ -1,0 +1,204 @@
+"""A text tower with its own tokenizer, prefix and pooling."""
+
+import bisect
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from gsjax.errors import UserError
+from gsjax.files import read_json
+from gsjax.hardware import at_once
+from gsjax.models.inference import OnDevices
+from gsjax.models.pretrained.families import FOR_TEXT
+from gsjax.models.pretrained.hub import Source
+from gsjax.models.pretrained.text import Packed, Pooling, TextTower
+from gsjax.models.pretrained.weights import find_family, load_variables
+
+MAX_WINDOWS = 8
+"""Of a text that is longer than this many of the encoder's lengths, evenly spaced ones are read."""
+
+_TOKENS_PER_CALL = 1024
+_SHORTEST_ROW = 64
+_LONGEST = 512  # Attention is quadratic, so even a model that reads more gets windows.
+_SIGNS_PER_TOKEN = 16  # Hardly any text has more.
+_TOKENIZED_AT_ONCE = 256
+_TOKENS_PER_SLOT = 4  # A row holds at most one text for every so many of its tokens.
+_POOLINGS: dict[str, Pooling] = {
+    "mean": "mean",
+    "mean_tokens": "mean",
+    "cls": "first",
+    "cls_token": "first",
+}
+
+
+class _Habits(NamedTuple):
+    """How a model is meant to be used."""
+
+    pooling: Pooling
+    prefix: str
+    length: int
+    lowercase: bool
+
+
+def _habits(source: Source) -> _Habits:
+    """What the files of sentence-transformers say. A model without them gets a mean."""
+    if source.json("config.json")["model_type"] == "siglip":
+        return _Habits("last", "", _LONGEST, False)
+    pooling: Pooling = "mean"
+    for module in source.json("modules.json"):
+        kind = module["type"].rpartition(".")[2]
+        if kind == "Pooling":
+            pooling = _pooling(source, source.json(f"{module['path']}/config.json"))
+        elif kind not in ("Transformer", "Normalize"):
+            raise UserError(f"cannot run the backbone {source.name}: it has a {kind} module")
+    prompts = source.json("config_sentence_transformers.json")
+    prefix = prompts.get("prompts", {}).get(prompts.get("default_prompt_name"), "")
+    if not prefix and re.search(r"(^|[/-])e5-[^/]*$", source.name):  # Only its card says so.
+        prefix = "query: "
+    limits = source.json("sentence_bert_config.json")
+    length = limits.get("max_seq_length")
+    length = length or source.json("tokenizer_config.json").get("model_max_length", _LONGEST)
+    return _Habits(pooling, prefix, int(min(length, _LONGEST)), limits.get("do_lower_case", False))
+
+
+def _pooling(source: Source, config: dict[str, Any]) -> Pooling:
+    modes = [name.removeprefix("pooling_mode_") for name, is_on in config.items() if is_on is True]
+    modes = [mode for mode in modes if mode != "include_prompt"]
+    mode = str(config.get("pooling_mode") or " and ".join(modes))
+    if mode not in _POOLINGS:
+        raise UserError(f"cannot run the backbone {source.name}: it pools by {mode}")
+    return _POOLINGS[mode]
+
+
+def _tokenizer(source: Source) -> Any:
+    """The model's tokenizer, which neither cuts nor pads."""
+    from tokenizers import Tokenizer
+
+    parts = read_json(source.path("tokenizer.json")) | {"truncation": None, "padding": None}
+    tokenizer = Tokenizer.from_str(json.dumps(parts))
+    # Version 1 needs this step, and transformers still holds its users below that.
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+
+
+def _fill_rows(lengths: Sequence[int], width: int) -> list[list[int]]:
+    """Places of texts for each row: the longest first, each into the fullest row that fits it."""
+    rows: list[list[int]] = []
+    free: list[tuple[int, int]] = []  # Sorted pairs of the room left and the row.
+    for place in sorted(range(len(lengths)), key=lambda place: -lengths[place]):
+        need = max(lengths[place], _TOKENS_PER_SLOT)
+        at = bisect.bisect_left(free, (need, 0))
+        if at == len(free):
+            rows.append([])
+            free.append((width, len(rows) - 1))
+        room, row = free.pop(at)
+        rows[row].append(place)
+        bisect.insort(free, (room - need, row))
+    return rows
+
+
+def _pack(windows: list[list[int]], rows: list[list[int]], shape: tuple[int, int]) -> Packed:
+    tokens, positions = np.zeros((2, *shape), np.int32)
+    slots = np.full(shape, -1, np.int32)
+    for row, places in enumerate(rows):
+        start = 0
+        for slot, place in enumerate(places):
+            ids = windows[place]
+            part = row, slice(start, start + len(ids))
+            tokens[part], positions[part], slots[part] = ids, range(len(ids)), slot
+            start += len(ids)
+    return Packed(tokens, positions, slots)
+
+
+def _thinned(text: str, most: int) -> str:
+    """Evenly spaced parts of a text that has over ``most`` signs, since few would be read."""
+    if len(text) <= most:
+        return text
+    size = most // MAX_WINDOWS
+    starts = np.linspace(0, len(text) - size, MAX_WINDOWS).astype(int)
+    return " ".join(text[at : at + size] for at in starts)
+
+
+def text_digest(source: Source) -> str:
+    """Identifies all that a model's features depend on. An unsupported one is refused."""
+    find_family(source, FOR_TEXT, "text")
+    habits, vocabulary = _habits(source), source.digest_of("tokenizer.json")
+    return hashlib.sha256(f"{tuple(habits)}{vocabulary}{source.digest}".encode()).hexdigest()
+
+
+class TextEncoder:
+    """Maps texts to vectors of length 1 and of the dimension ``width``."""
+
+    def __init__(self, source: Source, rounded: bool) -> None:
+        """Loads the model, whose products may be ``rounded`` to bfloat16."""
+        family = find_family(source, FOR_TEXT, "text")
+        self._tokenizer = _tokenizer(source)
+        variables = load_variables(source, family, rounded)
+        params = variables["params"]
+        positions, self.width = params["positions"].shape
+        if "head" in params:
+            self.width = len(params["head"]["bias"])
+        habits = _habits(source)
+        self._habits = habits._replace(length=min(habits.length, positions))
+
+        bare, marked = (next(self._encode(["a"], marks)) for marks in (False, True))
+        start = next(i for i in range(len(marked)) if marked[i : i + len(bare)] == bare)
+        self._opening, self._closing = marked[:start], marked[start + len(bare) :]
+        model = TextTower(family.design, self._habits.pooling)
+
+        def forward(variables: Any, packed: Packed) -> Any:
+            return model.apply(variables, packed, packed.tokens.shape[1] // _TOKENS_PER_SLOT)
+
+        self._forward = OnDevices(jax.jit(forward), variables)
+
+    def _encode(self, texts: Sequence[str], marks: bool) -> Iterator[list[int]]:
+        for start in range(0, len(texts), _TOKENIZED_AT_ONCE):
+            some = texts[start : start + _TOKENIZED_AT_ONCE]
+            yield from (x.ids for x in self._tokenizer.encode_batch(some, add_special_tokens=marks))
+
+    def windows(self, texts: Sequence[str]) -> Iterator[list[list[int]]]:
+        """For each text, the tokens of the parts that are encoded; one part if it fits."""
+        habits = self._habits
+        room = habits.length - len(self._opening) - len(self._closing)
+        most = MAX_WINDOWS * habits.length * _SIGNS_PER_TOKEN
+        # A lone surrogate, as Python makes of broken bytes, would stop the tokenizer.
+        texts = [_thinned(text, most).encode(errors="replace").decode() for text in texts]
+        texts = [habits.prefix + (text.lower() if habits.lowercase else text) for text in texts]
+        for ids in self._encode(texts, marks=False):
+            count = min(-(-len(ids) // room), MAX_WINDOWS) or 1
+            size = min(-(-len(ids) // count), room)
+            starts = np.linspace(0, len(ids) - size, count).round().astype(int)
+            parts = [self._opening + ids[at : at + size] + self._closing for at in starts]
+            if habits.pooling == "last":  # SigLIP was trained on texts that fill every place.
+                parts = [part + part[-1:] * (habits.length - len(part)) for part in parts]
+            yield parts
+
+    def __call__(self, texts: Sequence[str]) -> np.ndarray:
+        """``(n, d)`` features. A long text gets the mean of its parts'."""
+        parts = list(self.windows(texts))
+        windows = [window for own in parts for window in own]
+        features = np.zeros((len(texts), self.width), np.float32)
+        owners = np.repeat(np.arange(len(texts)), [len(own) for own in parts])
+        np.add.at(features, owners, self._of_windows(windows))
+        return features / np.linalg.norm(features, axis=1, keepdims=True).clip(min=1e-12)
+
+    def _of_windows(self, windows: list[list[int]]) -> np.ndarray:
+        """Rows are as narrow as the windows allow, and so attention cheap, in few widths."""
+        lengths = np.array([len(window) for window in windows], int)
+        widths = 2 ** np.ceil(np.log2(lengths.clip(min=_SHORTEST_ROW))).astype(int)
+        calls = []
+        for width in np.unique(widths).tolist():
+            places = np.flatnonzero(widths == width)
+            rows = [places[row].tolist() for row in _fill_rows(lengths[places].tolist(), width)]
+            count = max(1, at_once(_TOKENS_PER_CALL) // width)
+            calls += [(rows[at : at + count], (count, width)) for at in range(0, len(rows), count)]
+        features = np.zeros((len(windows), self.width), np.float32)
+        outputs = self._forward.map(_pack(windows, rows, shape) for rows, shape in calls)
+        for (rows, _), output in zip(calls, outputs, strict=True):
+            for places, row in zip(rows, output, strict=False):
+                features[places] = row[: len(places)]
+        return features
