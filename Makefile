@@ -1,5 +1,5 @@
 # Each command first sets up what it needs in a virtual environment, .venv.
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --editable
 
