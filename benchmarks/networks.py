@@ -15,7 +15,6 @@ import gsjax
 from gsjax import config
 from gsjax.engine import loop
 from gsjax.models import AXIS
-from gsjax.models.dinov2 import load_dinov2, locate
 
 
 class PaperCNN(nn.Module):
@@ -105,23 +104,3 @@ def _step(normalize):
 def step():
     _step(True)
     _step(False)
-
-
-def _backbone(size, count, side):
-    from transformers import Dinov2Model
-
-    name = f"facebook/dinov2-{size}"
-    (model, variables), theirs = load_dinov2(locate(name)), Dinov2Model.from_pretrained(name).eval()
-    x = np.random.default_rng(0).random((count, side, side, 3), np.float32)
-    pixels = torch.tensor((x - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).float()
-    compare(
-        f"DINOv2-{size}, {count} × {side} pixels",
-        functools.partial(jax.jit(model.apply), variables, x),
-        torch.inference_mode()(lambda: theirs(pixels.permute(0, 3, 1, 2)).pooler_output),
-        same,
-    )
-
-
-def backbone():
-    for case in (("small", 4, 224), ("small", 1, 518), ("base", 4, 224)):
-        _backbone(*case)

@@ -19,7 +19,6 @@ GROUPS = {
     "graph": functions.graph,
     "cnn": networks.cnn,
     "step": networks.step,
-    "backbone": networks.backbone,
 }
 
 tune_process()  # Its malloc settings serve the peers too.

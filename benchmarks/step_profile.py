@@ -16,9 +16,10 @@ from gsjax.models.inference import as_inputs
 from gsjax.ops import linalg
 from gsjax.ops.augment import augment_image
 from gsjax.ops.completion import completion_map
+from gsjax.ops.transduction import bank_votes
 from gsjax.ops.triplets import triplet_loss
 
-PARTS = ("Completion", "Triplets", "Augmentation", "Host waits")
+PARTS = ("completion", "triplets", "votes", "augmentation", "host waits")
 _REPEATS = 20
 
 
@@ -39,7 +40,9 @@ def _loop_seconds(trainer, state, data, s, budget):
         if time.perf_counter() - began > budget:
             break
     jax.block_until_ready(progress.info)
-    return (time.perf_counter() - began) / (progress.step - first), devices.to_host(progress.state)
+    seconds = (time.perf_counter() - began) / (progress.step - first)
+    calls.close()
+    return seconds, devices.to_host(progress.state)
 
 
 def _device_seconds(trainer, state, data, s, budget):
@@ -89,6 +92,11 @@ def profile(dataset, s, budget=2.0):
             linalg.unit_rows(x), places % classes, places < labeled, num_anchors=labeled
         )
 
+    memory = jax.device_put(state.method.memory)
+
+    def votes(features):
+        return bank_votes(features, memory.bank, memory.bank_probabilities, s.votes.k)
+
     amounts = dataclasses.asdict(s.augment)
     del amounts["noise"], amounts["dropout"]
 
@@ -100,6 +108,7 @@ def profile(dataset, s, budget=2.0):
     seconds = (
         _each(completion, some(unlabeled)) / s.completion.every,
         _each(jax.grad(triplets), some(len(places))),
+        _each(votes, some(unlabeled)),
         _each(augment, jax.random.split(jax.random.key(0), _REPEATS)),
         waits,
     )

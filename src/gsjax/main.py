@@ -95,6 +95,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         recipe = f"Recipe: {settings.recipe}, {settings.variant}"
         if settings.blend.learners == ("network",):
             recipe += f"; {settings.model.name}"
+        if settings.budget == "gpu" and settings.recipe in ("digits", "photos"):
+            recipe += " at the GPU budget"
         if settings.model.backbone:
             recipe += f" on the pretrained {settings.model.backbone}"
         say(f"{recipe}.")

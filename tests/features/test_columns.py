@@ -225,7 +225,7 @@ def test_one_table_gives_the_same_features_from_every_source(tmp_path_factory, s
         np.testing.assert_allclose(encoded(folder / name).x, expected, rtol=1e-12, err_msg=name)
     for source in (frame, pl.from_pandas(frame)):
         table = from_frame(source, "X")
-        x = Columns.of_table(table, {}, np.arange(20))(Items("table", table)).values
+        x = Columns.of_table(table, (), np.arange(20))(Items("table", table)).values
         np.testing.assert_allclose(x, expected, rtol=1e-12)
 
 

@@ -14,6 +14,7 @@ from gsjax.learners.linear import Affine
 _WIDTHS = (32, 64, 128)
 _ROUNDS = 12
 _SHRINKAGE = 0.04  # Of the covariance, towards a sphere.
+_TEXT_SHRINKAGE = 0.3
 _POOL_WEIGHT = 7.0  # The unlabelled rows together weigh at most this many times the labels.
 _NAME_WORTH = 3.0  # In labels, at most.
 _PULL = 0.3  # How far each of a round's corrections moves the classes' sizes to their shares.
@@ -36,9 +37,7 @@ class Mixture(Affine):
         weights = np.zeros((points.shape[1], problem.num_classes), np.float32)
         bias = np.zeros(problem.num_classes, np.float32)
         for width in widths:
-            own_weights, own_bias = _fit_among(
-                given[:, :width], members, pool[:, :width], problem.expected_shares
-            )
+            own_weights, own_bias = _fit_among(given[:, :width], members, pool[:, :width], problem)
             spread = np.sqrt((points[:, :width] @ own_weights + own_bias).var(1).mean()) or 1
             weights[:width] += own_weights / spread
             bias += own_bias / spread
@@ -47,7 +46,7 @@ class Mixture(Affine):
 
 
 def _fit_among(
-    given: np.ndarray, members: np.ndarray, pool: np.ndarray, shares: np.ndarray
+    given: np.ndarray, members: np.ndarray, pool: np.ndarray, problem: Problem
 ) -> tuple[np.ndarray, np.ndarray]:
     """``members`` holds each given row's weight, in the column of its class."""
     width, labels = given.shape[1], float(members.sum())
@@ -57,12 +56,13 @@ def _fit_among(
     if not len(pool):
         return weights, bias
 
-    weight = min(1, _POOL_WEIGHT * labels / len(pool))
+    shrinkage = _TEXT_SHRINKAGE if problem.text_start == 0 else _SHRINKAGE
+    shares, weight = problem.expected_shares, min(1, _POOL_WEIGHT * labels / len(pool))
     scatter = scatter + weight * pool.T @ pool
     for _ in range(_ROUNDS):
         members = weight * _memberships(pool @ weights + bias, shares)
         moments = counts + members.sum(0), sums + members.T @ pool, scatter
-        weights, bias = _discriminant(*moments, _SHRINKAGE)
+        weights, bias = _discriminant(*moments, shrinkage)
     return weights, bias
 
 

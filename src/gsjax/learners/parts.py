@@ -22,7 +22,10 @@ def _part(problem: Problem, columns: slice) -> Problem:
         points = names.points[:, columns]
         names = names._replace(points=points) if points.any() else None
     geometry = Geometry(items, problem.geometry.rows, problem.settings.graph)
-    return dataclasses.replace(problem, items=items, geometry=geometry, names=names)
+    start = 0 if columns.start else None
+    return dataclasses.replace(
+        problem, items=items, geometry=geometry, names=names, text_start=start
+    )
 
 
 class _OnPart(Learner):

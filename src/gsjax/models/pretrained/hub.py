@@ -12,13 +12,15 @@ from gsjax.errors import UserError, say
 from gsjax.files import data_dir, read_json, replacing
 
 DINOV2 = "facebook/dinov2-small"
-ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+ENGLISH = "intfloat/e5-small-v2"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 SIGLIP = "google/siglip-base-patch16-224"
 
 REVISIONS = {
     DINOV2: "ed25f3a31f01632728cabb09d1542f84ab7b0056",
-    ENGLISH: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    ENGLISH: "ffb93f3bd4047442299a41ebb6fa998a38507c52",
+    MINILM: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     MULTILINGUAL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
     SIGLIP: "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
 }

@@ -36,7 +36,7 @@ _POOLINGS: dict[str, Pooling] = {
 }
 
 
-class _Habits(NamedTuple):
+class Habits(NamedTuple):
     """How a model is meant to be used."""
 
     pooling: Pooling
@@ -45,10 +45,10 @@ class _Habits(NamedTuple):
     lowercase: bool
 
 
-def _habits(source: Source) -> _Habits:
+def habits_of(source: Source) -> Habits:
     """What the files of sentence-transformers say. A model without them gets a mean."""
     if source.json("config.json")["model_type"] == "siglip":
-        return _Habits("last", "", _LONGEST, False)
+        return Habits("last", "", _LONGEST, False)
     pooling: Pooling = "mean"
     for module in source.json("modules.json"):
         kind = module["type"].rpartition(".")[2]
@@ -58,12 +58,12 @@ def _habits(source: Source) -> _Habits:
             raise UserError(f"cannot run the backbone {source.name}: it has a {kind} module")
     prompts = source.json("config_sentence_transformers.json")
     prefix = prompts.get("prompts", {}).get(prompts.get("default_prompt_name"), "")
-    if not prefix and re.search(r"(^|[/-])e5-[^/]*$", source.name):  # Only its card says so.
+    if not prefix and re.search(r"\be5-(small|base|large)", source.name):  # Only its card says so.
         prefix = "query: "
     limits = source.json("sentence_bert_config.json")
     length = limits.get("max_seq_length")
     length = length or source.json("tokenizer_config.json").get("model_max_length", _LONGEST)
-    return _Habits(pooling, prefix, int(min(length, _LONGEST)), limits.get("do_lower_case", False))
+    return Habits(pooling, prefix, int(min(length, _LONGEST)), limits.get("do_lower_case", False))
 
 
 def _pooling(source: Source, config: dict[str, Any]) -> Pooling:
@@ -126,7 +126,7 @@ def _thinned(text: str, most: int) -> str:
 def text_digest(source: Source) -> str:
     """Identifies all that a model's features depend on. An unsupported one is refused."""
     find_family(source, FOR_TEXT, "text")
-    habits, vocabulary = _habits(source), source.digest_of("tokenizer.json")
+    habits, vocabulary = habits_of(source), source.digest_of("tokenizer.json")
     return hashlib.sha256(f"{tuple(habits)}{vocabulary}{source.digest}".encode()).hexdigest()
 
 
@@ -142,7 +142,7 @@ class TextEncoder:
         positions, self.width = params["positions"].shape
         if "head" in params:
             self.width = len(params["head"]["bias"])
-        habits = _habits(source)
+        habits = habits_of(source)
         self._habits = habits._replace(length=min(habits.length, positions))
 
         bare, marked = (next(self._encode(["a"], marks)) for marks in (False, True))

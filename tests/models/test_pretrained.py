@@ -3,7 +3,9 @@ import pytest
 from encoders import GRID, HEADS, WIDTH, checkpoint
 from scipy.special import erf, expit, softmax
 
-from gsjax.models.dinov2 import _cubic_weights, load_dinov2
+from gsjax.models.pretrained.hub import Source
+from gsjax.models.pretrained.image_encoder import ImageEncoder
+from gsjax.models.pretrained.vision import _cubic_weights
 
 
 def reference(w, image):
@@ -46,10 +48,8 @@ def reference(w, image):
 @pytest.mark.parametrize("gated", [False, True])
 def test_features_match_the_reference(tmp_path, gated):
     tensors, image = checkpoint(tmp_path, gated), np.random.default_rng(1).random((42, 42, 3))
-    model, variables = load_dinov2(tmp_path)
-    np.testing.assert_allclose(
-        model.apply(variables, image[None])[0], reference(tensors, image), atol=1e-4
-    )
+    encoder = ImageEncoder(Source(str(tmp_path)), 42, 0, rounded=False)
+    np.testing.assert_allclose(encoder(image[None])[0], reference(tensors, image), atol=1e-4)
 
 
 def test_positions_are_resized_as_pytorch_does():
