@@ -3,8 +3,8 @@
 python benchmarks/suite.py FOLDER [--seeds 0 1 2] [--large] [--skew 30] [--each 10] [--sets NAME]
 
 FOLDER has tables/NAME.csv.gz and text/NAME.csv.gz, with every row's class in the column `label`,
-and photos/NAME.tar, which unpack to class folders. Labels are drawn at random, at least one for each
-class. A fifth of the rows stay out of the pool, and test the model on new items.
+and photos/NAME.tar, which unpack to class folders. Labels are drawn at random, at least one for
+each class. A fifth of the rows stay out of the pool, and test the model on new items.
 """
 
 import argparse
@@ -87,7 +87,7 @@ def table_peers(frame, given):
 def encoder_peers(encoded, given):
     x = normalize(encoded.values if encoded.beside is None else encoded.beside)
     x, known = normalize(x - x.mean(0)), np.flatnonzero(given >= 0)
-    probe = LogisticRegression(C=10, class_weight="balanced", max_iter=1000)
+    probe = LogisticRegression(alpha=0.1, class_weight="balanced", max_iter=1000)
     yield "Probe", probe.fit(x[known], given[known]).predict(x)
     graph = neighbor_weights(x, np.arange(len(x)), 10)
     yield "Poisson", propagate(graph, known, given[known], given.max() + 1).argmax(1)

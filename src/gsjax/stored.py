@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -29,9 +29,6 @@ class Stored:
         return cls(**saved)
 
 
-Part = TypeVar("Part", bound=Stored)
-
-
 def save_part(part: Stored, prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
     """A part's JSON. Its arrays are added to ``arrays``, under names that start with ``prefix``."""
     plain = {"type": part.name}
@@ -51,7 +48,7 @@ def saved_fields(
     return {name: value for name, value in plain.items() if name != "type"} | own
 
 
-def find_type(name: str, types: Iterable[type[Part]]) -> type[Part]:
+def find_type[Part: Stored](name: str, types: Iterable[type[Part]]) -> type[Part]:
     """The class that a file names."""
     for known in types:
         if known.name == name:

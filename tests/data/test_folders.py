@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
-from helpers import QUICK, blobs, hide, letter, opened, results, rows, save_image
+from helpers import QUICK, as_dataset, blobs, hide, letter, opened, results, rows, save_image
 from PIL import Image
 
 from gsjax import UserError, config, predict, report
 from gsjax.data import images
-from gsjax.data.items import from_array
 from gsjax.training.opening import choose_values
 
 
@@ -38,8 +37,9 @@ def test_every_kind_of_file_decodes_to_the_same_picture(tmp_path):
     Image.fromarray(pixels.astype(np.uint16) * 257).save(tmp_path / "deep.png")
     Image.fromarray(pixels.astype(np.uint16) * 257).save(tmp_path / "deep.tiff")
     Image.fromarray(pixels.astype(np.float32) / 255).save(tmp_path / "float.tif")
-    paths = images.find_images(tmp_path)
-    decoded = images.decode_images(paths, 32, 1, images.find_levels(paths)).pixels
+    paths = sorted(tmp_path.iterdir())
+    decoder = images.Decoder(32, 1, images.find_levels(tmp_path, paths))
+    decoded, _ = images.decode_images(paths, decoder)
     assert len(decoded) == 10
     assert np.abs(decoded[..., 0].astype(int) - pixels).mean((1, 2)).max() < 4
 
@@ -90,7 +90,7 @@ def test_recipe_follows_the_data_and_never_mirrors():
     letters = np.stack([letter(i % 2, i) for i in range(9)])[..., None]
     photos = np.random.default_rng(0).random((9, 16, 16, 3))
     chosen = [
-        choose_values(from_array(x, "x"), {"recipe": "auto"}, may_download=False)
+        choose_values(as_dataset(x, np.zeros(len(x), int)), {"recipe": "auto"}, may_download=False)
         for x in (letters, 255 - letters, photos, np.eye(3))
     ]
     assert [values["recipe"] for values in chosen] == ["digits", "digits", "photos", "tables"]

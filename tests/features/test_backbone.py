@@ -1,22 +1,30 @@
 import numpy as np
 import pytest
-from encoders import checkpoint
-from helpers import results, rows, weights
+from encoders import checkpoint, siglip_checkpoint
+from helpers import preparation_of, prepared_file, results, rows, weights
 from PIL import Image
 
 from gsjax import predict, report
-from gsjax.features.backbone import Backbone, load_backbone
+from gsjax.data import images
+from gsjax.features.cache import cached
+from gsjax.models.pretrained.image_encoder import ImageEncoder
 
 
-def test_features_are_computed_once_whatever_the_order(tmp_path, data_dir, monkeypatch):
-    checkpoint(tmp_path / "b")
-    backbone = Backbone(str(tmp_path / "b"), 28)
-    images = np.random.default_rng(0).integers(256, size=(5, 9, 9, 1), dtype=np.uint8)
-    expected = backbone(images)
-    backbone.cached(images[:3])
-    np.testing.assert_allclose(backbone.cached(images), expected, atol=1e-5)
-    monkeypatch.setattr(Backbone, "__call__", None)
-    np.testing.assert_allclose(backbone.cached(images[::-1]), expected[::-1], atol=1e-5)
+def test_features_are_computed_once_even_if_a_run_is_cut_off(data_dir):
+    keys, asked = np.array([b"d", b"a", b"d", b"c", b"b", b"e"]), []
+
+    def encode(places):
+        asked.extend(keys[places].tolist())
+        if asked == [b"d", b"a", b"c", b"b"]:
+            raise KeyboardInterrupt
+        return keys[places].view(np.uint8)[:, None] * np.ones(2)
+
+    with pytest.raises(KeyboardInterrupt):
+        cached("e", keys, encode, 2)
+    (data_dir / "features/e/damaged.npz").write_bytes(b"PK")
+    assert cached("e", keys, encode, 2)[:, 0].tolist() == list(b"dadcbe")
+    assert asked[4:] == [b"c", b"b", b"e"]
+    assert cached("e", keys[::-1], None, 2)[:, 0].tolist() == list(b"ebcdad")
 
 
 @pytest.fixture
@@ -44,16 +52,15 @@ def test_photos_train_predict_and_report_on_a_backbone(train, refusal, photos, t
     assert "Where the model looks" in (run / "report.html").read_text("utf-8")
 
     checkpoint(tmp_path / "b", seed=1)
-    load_backbone.cache_clear()
     assert "not those this model trained on" in refusal(predict.main, flags)
 
 
 def test_without_a_network_the_other_ways_are_named(train, refusal, photos, monkeypatch):
-    def offline(*_):
+    def offline(*_, **__):
         raise ConnectionError
 
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
+    monkeypatch.setattr("huggingface_hub.list_repo_files", offline)
     message = refusal(train, "custom.py", data__path=photos)
     assert "a local folder" in message
     assert "--config.model.backbone=none" in message
@@ -75,3 +82,33 @@ def test_mirroring_reaches_a_head_on_a_backbone(train, photos, tmp_path):
     plain = weights(train("custom.py:mantcnn", "plain", **fields))
     mirrored = weights(train("custom.py:mantcnn", "mirrored", augment__flip=True, **fields))
     assert max(np.abs(plain[name] - mirrored[name]).max() for name in plain) > 1e-3
+
+
+def test_photos_pass_the_limit_on_pixels_and_are_decoded_only_once(photos, tmp_path, monkeypatch):
+    def features():
+        dataset, settings = prepared_file(photos, model__backbone=str(tmp_path / "b"), **size)
+        return preparation_of(dataset, settings).encoded.items.values
+
+    checkpoint(tmp_path / "b")
+    size = {"data__image_size": 28}
+    monkeypatch.setattr(images, "MAX_BYTES", 8 * 28 * 28 * 3)
+    monkeypatch.setattr("gsjax.features.backbone._IMAGES_PER_PIECE", 8)
+    monkeypatch.setattr("gsjax.features.backbone.at_once", lambda count: count)
+    first = features()
+    with monkeypatch.context() as patch:
+        patch.setattr(Image, "open", None)
+        patch.setattr(ImageEncoder, "__call__", None)
+        np.testing.assert_array_equal(features(), first)
+
+    (photos / "blue/blue1.jpg").write_bytes((photos / "red/red0.jpg").read_bytes())
+    np.testing.assert_array_equal(features(), first[[3, *range(1, 30)]])
+
+
+def test_siglip_reads_photos_and_their_class_names(train, photos, tmp_path):
+    siglip_checkpoint(tmp_path / "s")
+    dataset, settings = prepared_file(photos, model__backbone=str(tmp_path / "s"))
+    step = preparation_of(dataset, settings).encoded.steps[-1]
+    assert step.size == 32
+    assert step.of_phrases(["red", "blue"]).shape == (2, 16)
+    run = train("custom.py", data__path=photos, model__backbone="s", blend__learners="linear,names")
+    assert [row["label"] in row["id"] for row in rows(run / "predictions.csv")] == [True] * 24

@@ -32,7 +32,7 @@ def problem_of(x, y):
 @pytest.mark.parametrize("classes", [2, 3])
 def test_linear_gives_scikit_learns_probabilities(classes):
     x, y = blobs(90, classes=classes, spread=2)
-    expected = LogisticRegression(C=3, tol=1e-8).fit(x, y).predict_proba(x)
+    expected = LogisticRegression(alpha=1 / 3, tol=1e-8).fit(x, y).predict_proba(x)
     logits = Linear.fit(problem_of(x, y)).logits(x)
     np.testing.assert_allclose(softmax(logits, 1), expected, atol=0.02)
 

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import ClassVar, Self, TypeVar
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -103,10 +103,7 @@ class Step(Stored):
         return []
 
 
-SomeStep = TypeVar("SomeStep", bound=Step)
-
-
-def find_step(steps: Sequence[Step], kind: type[SomeStep]) -> SomeStep | None:
+def find_step[SomeStep: Step](steps: Sequence[Step], kind: type[SomeStep]) -> SomeStep | None:
     """The step of this type, if there is one."""
     return next((step for step in steps if isinstance(step, kind)), None)
 

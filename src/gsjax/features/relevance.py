@@ -15,7 +15,7 @@ from gsjax.data.items import Items, Variable, take
 from gsjax.features import dependence
 from gsjax.features.base import Seen, Step
 from gsjax.features.indicators import Indicators
-from gsjax.features.table import name_some
+from gsjax.features.table import name_some, parse_declarations
 
 _MAX_COLUMNS = 512  # Among more, a few columns of noise do no harm, and the tests would be slow.
 _MAX_LEVELS = 2000
@@ -59,7 +59,7 @@ class Relevant(Step):
             seen.labels[slots],
             np.array([variables[place].levels for place in firsts]),
         )
-        declared = {text.rpartition("=")[0].strip().casefold() for text in data.columns}
+        declared = {name.casefold() for name in parse_declarations(data.columns)}
         is_noise &= [variables[place].name.casefold() not in declared for place in firsts]
         kept = firsts[~is_noise]
         if len(kept) == len(variables):

@@ -9,7 +9,7 @@ import numpy as np
 from gsjax.data.items import Rows
 from gsjax.learners.base import Learner, Problem
 
-_STRENGTH = 3.0  # scikit-learn's C, for rows of length 4. From 1 to 10, the suite hardly changes.
+_PENALTY = 1 / 3  # For rows of length 4. From 0.1 to 1, the suite hardly changes.
 _NAME_WORTH = 1.0  # In labels, at most.
 
 
@@ -39,7 +39,7 @@ class Linear(Affine):
         from sklearn.linear_model import LogisticRegression
 
         x, labels, worth = problem.examples(_NAME_WORTH)
-        model = LogisticRegression(C=_STRENGTH, class_weight="balanced", tol=1e-3)
+        model = LogisticRegression(alpha=_PENALTY, class_weight="balanced", tol=1e-3)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")

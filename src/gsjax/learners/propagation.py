@@ -13,6 +13,7 @@ _RIDGE = 1e-3
 _NEAR_RIDGE = 2e-2  # Labels reach less far, which the suite's held-out labels favour.
 _SHARPNESS = 4.0
 _TOLERANCE = 1e-3
+_MOST_ROUNDS = 1000  # The ridge bounds the need at about 200, unless rounding stalls the solver.
 _BOUND = 2.0
 _ABSENT = -3.0  # The score of a class without a label in a piece; others have a mean size of 1.
 
@@ -57,7 +58,9 @@ class Poisson:
         solution, residual = np.zeros_like(sources), sources
         direction = residual / self._degrees
         size = first = dots(residual, direction)
-        while size.sum() > _TOLERANCE**2 * first.sum() + 1e-25:
+        for _ in range(_MOST_ROUNDS):
+            if size.sum() <= _TOLERANCE**2 * first.sum() + 1e-25:
+                break
             image = self._laplacian @ direction
             step = size / dots(direction, image)
             solution += step * direction

@@ -124,6 +124,7 @@ class Trees(Learner):
 
 
 def _with_components(x: Rows, axes: np.ndarray) -> np.ndarray:
+    x = x[:, : len(axes)]  # A forest may have been grown on the first columns alone.
     return np.ascontiguousarray(np.hstack([dense(x), x @ axes]), np.float32)
 
 

@@ -3,21 +3,17 @@
 With ``axis_name=None`` each function treats its argument as the whole batch.
 """
 
-from typing import TypeVar
-
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-T = TypeVar("T")
 
-
-def total(x: T, axis_name: str | None) -> T:
+def total[T](x: T, axis_name: str | None) -> T:
     """Sums every leaf of ``x`` over the devices."""
     return x if axis_name is None else lax.psum(x, axis_name)
 
 
-def gather(x: T, axis_name: str | None) -> T:
+def gather[T](x: T, axis_name: str | None) -> T:
     """Joins the devices' rows of every leaf of ``x``, in device order."""
     if axis_name is None:
         return x

@@ -1,13 +1,10 @@
 """Small dense linear algebra shared by the solvers and the losses."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
-
-State = TypeVar("State")
 
 # Squaring a matrix squares its condition number. Below this share of the top singular value,
 # float32 Gram matrices no longer resolve the singular values near the threshold.
@@ -66,7 +63,7 @@ def shrink_by_gram(z: Array, threshold: ArrayLike) -> Array:
     return z - matmul(z, matmul(v * clipped[None], v.T))
 
 
-def iterate(
+def iterate[State](
     update: Callable[[State], tuple[State, Array]],
     state: State,
     max_iterations: int | Array,

@@ -14,7 +14,7 @@ from gsjax.data.items import Items, Rows, dense
 from gsjax.data.texts import as_texts
 from gsjax.errors import UserError
 from gsjax.features import ENCODERS, TRANSFORMS
-from gsjax.features.base import SomeStep, Step, find_step, stream
+from gsjax.features.base import Step, find_step, stream
 from gsjax.files import FORMAT, check_format, read_json
 from gsjax.learners import LEARNERS
 from gsjax.learners.base import Learner
@@ -71,7 +71,7 @@ class Classifier:
         """Each learner's weight, by its name."""
         return {one.name: weight for one, weight in zip(self.learners, self.weights, strict=True)}
 
-    def find_step(self, kind: type[SomeStep]) -> SomeStep | None:
+    def find_step[SomeStep: Step](self, kind: type[SomeStep]) -> SomeStep | None:
         """The step of this type, if there is one."""
         return find_step(self.steps, kind)
 

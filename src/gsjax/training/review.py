@@ -8,6 +8,8 @@ from scipy.special import softmax
 
 from gsjax.data.dataset import Dataset
 from gsjax.features.pixels import Pixels
+from gsjax.features.table import Columns
+from gsjax.features.text import EncodeText
 from gsjax.models.inference import Outputs
 from gsjax.outputs import writing
 from gsjax.training.fit import Fitted
@@ -15,6 +17,7 @@ from gsjax.training.fit import Fitted
 _LISTED = 24
 _MAPPED = 1500
 _EXPLAINED = 20
+_SIGNS_SHOWN = 400
 
 Arrays = dict[str, np.ndarray]
 
@@ -30,6 +33,10 @@ def worth_labeling(features: np.ndarray, probabilities: np.ndarray, count: int) 
         away[chosen] = -1
         chosen.append(int(away.argmax()))
     return candidates[sorted(chosen)] if len(candidates) else candidates
+
+
+def _beginning(text: str) -> str:
+    return text if len(text) <= _SIGNS_SHOWN else text[:_SIGNS_SHOWN] + "…"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,11 +73,16 @@ class Review:
             np.savez_compressed(partial, allow_pickle=False, **arrays)
 
     def _shown(self, rows: np.ndarray) -> Arrays:
-        """The ids of some rows, and their pictures if they are images."""
+        """The ids of some rows, and their pictures or the beginnings of their texts."""
         shown = {"ids": self.fitted.preparation.encoded.items.names(rows).astype(str)}
         pixels = self.fitted.classifier.find_step(Pixels)
         if pixels and len(rows):
-            shown["images"] = pixels(self.dataset.items[rows]).values
+            shown["images"] = np.asarray(pixels(self.dataset.items[rows]).values)
+        if self.fitted.classifier.find_step(EncodeText):
+            columns, texts = self.fitted.classifier.find_step(Columns), self.dataset.x[rows]
+            if columns:
+                texts = columns.texts(texts)
+            shown["texts"] = np.array([_beginning(text) for text in texts], str)
         return shown
 
     def _confusion(self, predicted: np.ndarray, tested: np.ndarray | None) -> Arrays:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from gsjax.errors import UserError
-from gsjax.models.pretrained.transformer import ACTIVATIONS, GATED, Design
+from gsjax.models.pretrained.transformer import ACTIVATIONS, Design
 
 Config = Mapping[str, Any]
 
@@ -27,8 +27,8 @@ class Family(NamedTuple):
 
 def _family(c: Config, norm_first: bool, outer: dict[str, str], at: str, *inner: str) -> Family:
     """``inner`` are the published names of a block's layers, which start with ``at``."""
-    activation = GATED if c.get("use_swiglu_ffn") else c.get("hidden_act", "gelu")
-    if activation not in (*ACTIVATIONS, GATED):
+    activation = c.get("hidden_act", "gelu")
+    if activation not in ACTIVATIONS:
         raise UserError(f"its activation {activation!r} is not supported")
     if c.get("position_embedding_type", "absolute") != "absolute":
         raise UserError(f"its positions are {c['position_embedding_type']!r}, not absolute")
@@ -86,10 +86,9 @@ def _dinov2(c: Config) -> Family:
         "final_norm": "layernorm",
     }
     attention = ("attention.query", "attention.key", "attention.value", "output.dense")
-    feed = ("weights_in", "weights_out") if c.get("use_swiglu_ffn") else ("fc1", "fc2")
     inner = (
         *(f"attention.{name}" for name in attention),
-        *("norm1", f"mlp.{feed[0]}", f"mlp.{feed[1]}", "norm2"),
+        *("norm1", "mlp.fc1", "mlp.fc2", "norm2"),
         *("layer_scale1.lambda1", "layer_scale2.lambda1"),
     )
     return _family(c, True, outer, "encoder.layer", *inner)

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -15,7 +16,6 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "gelu_pytorch_tanh": nn.gelu,
     "relu": nn.relu,
 }
-GATED = "swiglu"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Design:
         layers: The number of blocks.
         heads: The attention heads in each.
         epsilon: That of the layer normalisations.
-        activation: A key of ``ACTIVATIONS``, or ``GATED``.
+        activation: A key of ``ACTIVATIONS``.
         norm_first: Whether a block normalises the inputs of its two parts, or else their sums.
     """
 
@@ -40,8 +40,8 @@ class Design:
 class Frozen(nn.Module):
     """A module whose weights are always loaded, so that they alone give its sizes."""
 
-    def weights(self, name: str) -> Array:
-        """One of this module's arrays."""
+    def weights(self, name: str) -> Any:
+        """One of this module's arrays, or a layer's."""
         return self.get_variable("params", name)
 
     def has(self, name: str) -> bool:
@@ -50,7 +50,7 @@ class Frozen(nn.Module):
 
     def dense(self, name: str, x: Array) -> Array:
         """An affine layer. It multiplies in its kernel's type, and sums in float32."""
-        layer: dict[str, Array] = self.get_variable("params", name)
+        layer = self.weights(name)
         rows = x.reshape(-1, x.shape[-1]).astype(layer["kernel"].dtype)
         y = jnp.dot(rows, layer["kernel"], preferred_element_type=jnp.float32)
         return (y + layer["bias"][None]).reshape(*x.shape[:-1], -1)
@@ -97,7 +97,7 @@ class Block(Frozen):
     def feed_forward(self, x: Array) -> Array:
         """Two dense layers."""
         hidden = self.dense("up", x)
-        if self.design.activation == GATED:
+        if hidden.shape[-1] > len(self.weights("down")["kernel"]):  # SwiGLU: half are gates.
             gate, value = jnp.split(hidden, 2, -1)
             return self.dense("down", nn.silu(gate) * value)
         return self.dense("down", ACTIVATIONS[self.design.activation](hidden))

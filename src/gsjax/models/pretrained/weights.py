@@ -11,7 +11,7 @@ from gsjax.files import read_json
 from gsjax.models.pretrained.families import Families, Family
 from gsjax.models.pretrained.hub import WEIGHTS, Source
 
-_OLD_NAMES = {"gamma": "weight", "beta": "bias"}
+_SYNONYMS = {"gamma": "weight", "beta": "bias", "weights_in": "fc1", "weights_out": "fc2"}
 _WORTH_ROUNDING = 1 << 16  # Smaller kernels gain nothing from bfloat16.
 
 Arrays = dict[str, np.ndarray]
@@ -61,8 +61,8 @@ def _read(source: Source, family: Family) -> Arrays:
     with safe_open(source.path(WEIGHTS), "np") as file:
         stored = {}
         for key in file.keys():  # noqa: SIM118 (It is no dict.)
-            layer, dot, leaf = key.removeprefix(prefix).rpartition(".")
-            stored[layer + dot + _OLD_NAMES.get(leaf, leaf)] = key
+            words = key.removeprefix(prefix).split(".")
+            stored[".".join(_SYNONYMS.get(word, word) for word in words)] = key
 
         def read(name: str) -> np.ndarray:
             return file.get_tensor(stored[name]).astype(np.float32, copy=False)
