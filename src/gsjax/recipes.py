@@ -92,6 +92,7 @@ _KINDS: dict[str, Values] = {
     },
     "embeddings": _VECTORS
     | {
+        "data.crop": True,
         "data.scaling": "rows",
         "data.components": 64,
         "model.activation": "relu",

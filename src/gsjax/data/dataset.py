@@ -24,6 +24,7 @@ class Dataset:
         shown: The only rows whose labels training may see, if the others are just for scoring.
         reader: What it takes to read new files into such items, as JSON values.
         descriptions: The user's words for each class, if there are any.
+        asked: The rows that a file of labels lists, with a label or still without.
     """
 
     items: Items
@@ -36,6 +37,7 @@ class Dataset:
     shown: np.ndarray | None = None
     reader: dict[str, Any] = dataclasses.field(default_factory=lambda: {"kind": "array"})
     descriptions: tuple[str, ...] = ()
+    asked: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, int))
 
     @property
     def x(self) -> Any:

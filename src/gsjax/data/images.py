@@ -226,6 +226,17 @@ def survey_images(
     return ImageFiles(np.array(paths, object)[kept], keys, brightest, decoder.reader()), kept
 
 
+@_any_size()
+def preview(path: Path, side: int, levels: Levels | None) -> Image.Image:
+    """A readable file in its own proportions, at most ``side`` pixels wide or high."""
+    with _open(path) as file:
+        file.draft(None, (side, side))
+        image = _to_rgb(_upright(file), levels)
+    image.thumbnail((side, side))
+    image.info.clear()
+    return image
+
+
 def thumbnails(root: Path, paths: Sequence[Path], size: int) -> tuple[np.ndarray, list[int]]:
     """Small RGB copies of the files that can be read, and the longer side of each original."""
     decoder = Decoder(size, 3, find_levels(root, paths))

@@ -14,8 +14,10 @@ from gsjax.data.labels import class_key, name_classes
 from gsjax.data.names import tidy
 from gsjax.data.paths import TABLE_SUFFIXES, table_suffix
 from gsjax.data.tables.labeling import read_labels
-from gsjax.data.tables.reading import read_table
+from gsjax.data.tables.reading import read_pieces, read_table
 from gsjax.errors import UserError
+
+COLUMNS = ("id", "label")
 
 
 def add_labels(dataset: Dataset, ids: np.ndarray, data: settings.Data) -> Dataset:
@@ -28,17 +30,20 @@ def add_labels(dataset: Dataset, ids: np.ndarray, data: settings.Data) -> Datase
         raise UserError(f"data.labels {path} does not exist")
     if not table_suffix(path):
         raise UserError(f"data.labels needs a table ({', '.join(TABLE_SUFFIXES)}), not {path}")
-    table = read_table(path, ["id", "label"])
+    if not path.stat().st_size or next(read_pieces(path, COLUMNS), None) is None:
+        return dataset
+    table = read_table(path, COLUMNS)
     id_cells = table.column("id")
     given = read_labels(table.column("label"), data.unlabeled, len(ids) - len(id_cells))
     given_names = [*map(from_cell, given.names), ""]
 
     own = np.array([*dataset.classes, ""], object)
-    names, shown, find = own[dataset.y], [], _finder(ids)
+    names, shown, asked, find = own[dataset.y], [], [], finder(ids)
     for number, cell, label in zip(table.rows, id_cells.text.to_pylist(), given.y, strict=True):
-        where, name, rows = f"{path}, row {number}", given_names[label], find(from_cell(cell))
+        where, name, rows = f"{path}, row {number}", given_names[label], find(cell)
         if not rows:
             raise UserError(f"{where}: no item has the id {cell!r}; ids look like {str(ids[0])!r}")
+        asked += rows
         if not name:
             continue
         if len(rows) > 1:
@@ -55,19 +60,27 @@ def add_labels(dataset: Dataset, ids: np.ndarray, data: settings.Data) -> Datase
         y=labels.y[: len(ids)],
         y_test=None if dataset.y_test is None else labels.y[len(ids) :],
         classes=labels.names,
-        shown=None if data.path else np.unique(shown),
+        shown=None if data.path else np.unique(shown).astype(int),
+        asked=np.union1d(dataset.asked, asked).astype(int),
     )
 
 
-def _finder(ids: np.ndarray) -> Callable[[str], list[int]]:
-    """A function from an id, as it is or as a spreadsheet has saved it, to the items' places."""
+def loosely(text: str) -> str:
+    """An id without what a spreadsheet or another system may change."""
+    text = tidy(text).replace("\\", "/").removeprefix("./")
+    return text.lstrip("0") or "0" if text.isdigit() else text
 
-    def loosely(text: str) -> str:
-        text = tidy(text).replace("\\", "/").removeprefix("./")
-        return text.lstrip("0") if text.isdigit() else text
 
+def finder(ids: np.ndarray) -> Callable[[str], list[int]]:
+    """A function from a cell, as gsjax wrote it or a spreadsheet saved it, to the items' places."""
     exact, loose = collections.defaultdict(list), collections.defaultdict(list)
     for place, name in enumerate(map(str, ids)):
         exact[name].append(place)
         loose[loosely(name)].append(place)
-    return lambda cell: exact.get(cell) or loose.get(loosely(cell), []) if cell else []
+
+    def find(cell: str) -> list[int]:
+        plain = cell.removeprefix("'")
+        found = exact.get(cell) or exact.get(plain) or loose.get(loosely(plain), [])
+        return found if cell else []
+
+    return find

@@ -1,10 +1,8 @@
 """One self-contained page about a finished run."""
 
-import base64
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 from flax.traverse_util import unflatten_dict
 
@@ -14,6 +12,7 @@ from gsjax.files import read_json
 from gsjax.reporting import plots
 from gsjax.reporting.gradcam import grad_cam
 from gsjax.reporting.summary import describe
+from gsjax.reporting.templates import template
 from gsjax.training.classifier import Classifier, load_classifier
 from gsjax.training.metrics import read_metrics
 
@@ -53,14 +52,8 @@ def render(folder: Path, network: Any = None) -> str:
     if len(review["map"]["labels"]) > 4:
         figures["map"] = plots.feature_map(**review["map"], classes=classes)
 
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("gsjax.reporting", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    pages.filters["url"] = lambda png: "data:image/png;base64," + base64.b64encode(png).decode()
     results = read_json(folder / "results.json")
-    return pages.get_template("page.html").render(
+    return template("page.html").render(
         name=folder.resolve().name,
         config=read_json(folder / "config.json"),
         results=results,

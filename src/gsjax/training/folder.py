@@ -160,6 +160,7 @@ def record(folder: Path, run: Identity, split: Split) -> None:
         "format": FORMAT,
         "fingerprint": run.fingerprint,
         "parts": run.parts,
+        "directory": str(Path.cwd()),
         "request": run.request,
         "config": config.to_json(run.settings),
         "origins": {name: origin for name, origin in origins.items() if origin != "default"},

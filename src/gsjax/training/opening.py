@@ -108,30 +108,37 @@ def _is_characters(items: Items, shape: tuple[int, ...]) -> bool:
     return bool(ground > 0.45 and np.ptp(sample, axis=3).mean() < 0.02)
 
 
-def open_data(changes: Values, overrides: Values | None = None) -> tuple[Dataset, Settings]:
-    """The data that a config file's ``changes`` and any ``overrides`` name, and their settings."""
+def open_data(
+    changes: Values, overrides: Values | None = None, *, annotate: bool = True
+) -> tuple[Dataset, Settings]:
+    """The data that a config file's ``changes`` and any ``overrides`` name, and their settings.
+
+    Without ``annotate``, the files of labels and of descriptions are left unread.
+    """
     given = changes | (overrides or {})
     data = config.data_section(given)
     source = open_source(data)
+    if not annotate:
+        data = dataclasses.replace(data, labels="", descriptions="")
     if isinstance(source, Listing) and not source.holds_texts:
         dataset, settings = _open_images(source, changes, overrides)
-        dataset = _annotated(dataset, data)
+        dataset = annotated(dataset, data)
     else:
         dataset = load_folder(source, None) if isinstance(source, Listing) else source
         if not data.image_shape:
             check_layout(dataset.items)
-        dataset = _annotated(dataset, data)
+        dataset = annotated(dataset, data)
         chosen = choose_values(dataset, given, may_download=True)
         settings = config.resolve(changes, chosen, overrides)
     return dataset, settings
 
 
-def _annotated(dataset: Dataset, data: Data) -> Dataset:
+def annotated(dataset: Dataset, data: Data) -> Dataset:
     """``dataset`` with what the files of labels and of descriptions say."""
     if data.labels:
         from gsjax.data.labels_file import add_labels
 
-        dataset = add_labels(dataset, _ids(dataset, data), data)
+        dataset = add_labels(dataset, item_ids(dataset, data), data)
     if data.descriptions:
         descriptions = read_descriptions(data.descriptions, dataset.classes)
         dataset = dataclasses.replace(dataset, descriptions=descriptions)
@@ -163,7 +170,7 @@ def _open_images(
     return load_folder(listing, decoder, lazily=bool(settings.model.backbone)), settings
 
 
-def _ids(dataset: Dataset, data: Data) -> np.ndarray:
+def item_ids(dataset: Dataset, data: Data) -> np.ndarray:
     """The ids that ``predictions.csv`` will have."""
     items = dataset.items
     ids = _columns(dataset, data).ids(items.values) if items.kind == "table" else items.ids

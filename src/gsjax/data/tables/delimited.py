@@ -21,7 +21,7 @@ BLOCK_BYTES = 1 << 24
 _SEPARATORS = ",;\t|"
 
 
-class _Layout(NamedTuple):
+class Layout(NamedTuple):
     """How a file is written."""
 
     path: Path
@@ -32,6 +32,7 @@ class _Layout(NamedTuple):
 
     @property
     def width(self) -> int:
+        """The number of columns."""
         return len(self.header.names)
 
 
@@ -39,7 +40,8 @@ def _open(path: Path) -> io.TextIOWrapper:
     return io.TextIOWrapper(pa.input_stream(str(path)), "utf-8-sig", newline="")
 
 
-def _find_layout(path: Path, wanted: Collection[str]) -> _Layout:
+def find_layout(path: Path, wanted: Collection[str]) -> Layout:
+    """The separator and the header that name the most ``wanted`` columns."""
     csv.field_size_limit(BLOCK_BYTES)
     with _open(path) as file:
         top = list(itertools.islice(file, WITHIN))
@@ -52,10 +54,10 @@ def _find_layout(path: Path, wanted: Collection[str]) -> _Layout:
     for _ in itertools.islice(reader, headers[separator].place + 1):
         pass
     spaced = any(f'{separator} "' in line for line in top)
-    return _Layout(path, separator, headers[separator], reader.line_num, spaced)
+    return Layout(path, separator, headers[separator], reader.line_num, spaced)
 
 
-def _lines_are_rows(layout: _Layout) -> bool:
+def _lines_are_rows(layout: Layout) -> bool:
     """Whether every line has the header's number of cells, without regard to quotes."""
     with _open(layout.path) as file:
         lines = itertools.islice(file, layout.header_lines, None)
@@ -64,7 +66,7 @@ def _lines_are_rows(layout: _Layout) -> bool:
         )
 
 
-def _check_quotes(layout: _Layout) -> None:
+def _check_quotes(layout: Layout) -> None:
     """Refuses a file in which a stray quote makes one cell of the rows that follow it."""
     record: list[str] = []
 
@@ -94,7 +96,7 @@ def _check_quotes(layout: _Layout) -> None:
 
 
 def _batches(
-    layout: _Layout, quoted: bool, ragged: dict[int, str], only_first: bool = False
+    layout: Layout, quoted: bool, ragged: dict[int, str], only_first: bool = False
 ) -> Iterator[pa.RecordBatch]:
     """The rows of the header's width. The others go to ``ragged``, by their row numbers."""
     names = [str(place) for place in range(layout.width)]
@@ -130,7 +132,7 @@ def _batches(
 
 def cell_counts(path: Path, wanted: Collection[str]) -> Iterator[int]:
     """The number of cells in each piece of the file, found without keeping any."""
-    layout, ragged = _find_layout(path, wanted), dict[int, str]()
+    layout, ragged = find_layout(path, wanted), dict[int, str]()
     for batch in _batches(layout, True, ragged, only_first=True):
         yield (len(batch) + len(ragged)) * layout.width
         ragged.clear()
@@ -138,7 +140,7 @@ def cell_counts(path: Path, wanted: Collection[str]) -> Iterator[int]:
 
 def read_delimited(path: Path, wanted: Collection[str]) -> Iterator[Table]:
     """The file in pieces."""
-    layout = _find_layout(path, wanted)
+    layout = find_layout(path, wanted)
     with _open(path) as file:
         if not layout.width or not any(itertools.islice(file, layout.header_lines, None)):
             return
@@ -160,7 +162,7 @@ def read_delimited(path: Path, wanted: Collection[str]) -> Iterator[Table]:
 
 
 def _with_ragged_rows(
-    batch: pa.RecordBatch | None, ragged: dict[int, str], start: int, layout: _Layout
+    batch: pa.RecordBatch | None, ragged: dict[int, str], start: int, layout: Layout
 ) -> Table:
     """A batch whose first row has the number ``start``, with the rows that Arrow left out of it.
 
@@ -184,7 +186,7 @@ def _with_ragged_rows(
     return Table(layout.header.names, arrays, rows, str(layout.path), layout.separator)
 
 
-def _split_row(text: str, number: int, layout: _Layout) -> list[str]:
+def _split_row(text: str, number: int, layout: Layout) -> list[str]:
     """The cells of a row that lacks its last, empty ones, or has empty ones to spare."""
     cells = next(csv.reader([text], delimiter=layout.separator, skipinitialspace=True), [])
     if "".join(cells[layout.width :]).strip():
