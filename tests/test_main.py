@@ -9,6 +9,7 @@ import pytest
 from helpers import QUICK, assert_same_weights, blobs, results, rows, snapshot
 from tensorboardX.proto.event_pb2 import Event
 
+from gsjax import hardware, main
 from gsjax.data.named import load_named
 from gsjax.engine import loop
 from gsjax.engine.checkpoints import Checkpoints
@@ -113,8 +114,44 @@ def test_damaged_checkpoint_falls_back(train, cut_short, tmp_path, capsys, damag
     resumed = train("digits.py", "cut", **QUICK)
     said = capsys.readouterr().err
     assert "step 30 is damaged" in said
+    assert (resumed / "checkpoints/30.kept-1").is_dir()
     assert "checkpoint of step 20" in said
     assert_same_weights(resumed, train("digits.py", "whole", **QUICK))
+
+
+@pytest.mark.parametrize("fault", [OSError(5, "Input/output error"), MemoryError()])
+def test_a_passing_fault_costs_no_checkpoint(
+    train, refusal, cut_short, tmp_path, monkeypatch, fault
+):
+    def fail(*_):
+        raise fault
+
+    cut_short()
+    before = snapshot(tmp_path / "cut/checkpoints")
+    monkeypatch.setattr("orbax.checkpoint.v1.load", fail)
+    assert "it is unchanged" in refusal(train, "digits.py", "cut", **QUICK)
+    assert snapshot(tmp_path / "cut/checkpoints") == before
+
+
+@pytest.mark.parametrize("bind", ["", "127.0.0.2:1"])
+def test_the_coordinator_listens_only_where_it_is_told(monkeypatch, bind):
+    calls, options = [], {}
+    monkeypatch.setenv("JAX_COORDINATOR_BIND_ADDRESS", bind)
+    monkeypatch.setattr("jax.distributed.initialize", lambda *_, **named: calls.append(named))
+    monkeypatch.setattr("jax.config.update", options.__setitem__)
+    flags = ["--config=c", "--coordinator=127.0.0.1:1", "--num_processes=2"]
+    main._join_processes(main._parser().parse_args(flags))
+    assert calls[0]["coordinator_bind_address"] == (bind or "127.0.0.1:1")
+    assert options["jax_enable_compilation_cache"] is False
+
+
+def test_a_gpu_that_jax_cannot_use_is_named(monkeypatch, tmp_path):
+    monkeypatch.setattr(hardware, "_NVIDIA_FILES", [tmp_path])
+    monkeypatch.setattr(hardware, "on_accelerator", lambda: False)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    assert not hardware.idle_gpu_advice()  # The tests ask for the CPU.
+    monkeypatch.delenv("JAX_PLATFORMS")
+    assert "pip install" in hardware.idle_gpu_advice()
 
 
 def test_divergence_keeps_the_last_good_checkpoint(train, refusal, monkeypatch, tmp_path):

@@ -27,7 +27,7 @@ def flags(folder, variant="mantnn", steps=1500):
         "train.log_every": 10,
         "train.labeled_batch": 10,
     }
-    fields |= {"train.checkpoint_seconds": 0.2, "train.unlabeled_batch": 16, "votes.bank": 64}
+    fields |= {"train.checkpoint_seconds": 0.2, "train.unlabeled_batch": 14, "votes.bank": 64}
     given = [f"--config.{name}={value}" for name, value in fields.items()]
     return [
         f"--config=configs/digits.py:{variant}",
@@ -153,9 +153,17 @@ def test_a_dead_worker_ends_the_others(start, tmp_path):
     assert not Path(f"/proc/{children[0]}").exists()
 
 
-def test_a_batch_that_cannot_be_shared(start, tmp_path):
-    process = start([LAUNCH / "multi_gpu.sh", *flags(tmp_path)], SIMULATE_DEVICES="3")
-    assert "does not divide among 3 devices; try 18" in finish(process, 1)
+def test_hosts_that_differ_stop_and_name_the_difference(start, tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    shared = {"SIMULATE_DEVICES": "1", "NUM_HOSTS": "2", "COORDINATOR": address}
+    command = [LAUNCH / "multi_host.sh", *flags(tmp_path / "run")]
+    hosts = [start([*command, f"--config.seed={i}"], HOST_ID=str(i), **shared) for i in (0, 1)]
+    said = "".join(host.communicate(timeout=240)[0] for host in hosts)
+    assert "differ in seed: process 0 has 0, and process 1 has 1" in said
+    assert all(host.returncode for host in hosts)
+    assert not (tmp_path / "run").exists()
 
 
 def script(path, text):

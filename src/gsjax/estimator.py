@@ -1,5 +1,6 @@
 """The trainer behind scikit-learn's conventions."""
 
+import copy
 import dataclasses
 import numbers
 import warnings
@@ -20,7 +21,7 @@ from gsjax import config
 from gsjax.data.dataset import Dataset
 from gsjax.data.descriptions import match_descriptions
 from gsjax.data.items import Items, check_layout, from_array
-from gsjax.data.labels import as_label_array, encode_labels, match_labels
+from gsjax.data.labels import Labels, as_label_array, encode_labels, match_labels
 from gsjax.data.texts import as_texts, holds_texts
 from gsjax.errors import UserError
 from gsjax.features.table import WITHOUT_BACKBONE
@@ -29,11 +30,13 @@ from gsjax.learners.base import Own
 from gsjax.methods import Method
 from gsjax.models.inference import Outputs
 from gsjax.recipes import Values
+from gsjax.settings import Settings
 from gsjax.training import format1
 from gsjax.training.fit import fit
 from gsjax.training.job import make_job
 from gsjax.training.opening import choose_values
 from gsjax.training.preparation import Preparation
+from gsjax.training.rounds import Round
 from gsjax.training.scoring import predict_rows
 from gsjax.training.unused import check_overrides
 
@@ -68,8 +71,8 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
         transduction_: A label for each row given to ``fit``; given labels stay.
         learners_: The weight of each learner that has a say, by its name.
         class_shares_: The classes' estimated shares among the unlabelled rows, or ``None``.
-        holdout_: The error on labels that were held out in turn, and the gain over the labels
-            alone; or ``None``.
+        holdout_: The error by labels that were held out in turn, with its interval, and the gain
+            over the labels alone; or ``None``.
         description_: What each column became, in sentences.
         settings_: The config that was used.
     """
@@ -126,25 +129,7 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
         """
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None")
-        share_gpu_memory()
-        overrides = self._overrides()
-        data = config.data_section(overrides)
-        self._headers = _headers(X)
-        items = self._items(X, reset=True)
-        if not data.image_shape:
-            check_layout(items)
-        values = column_or_1d(as_label_array(y), warn=True)
-        check_consistent_length(items.values, values)
-        labels = encode_labels(values, data.unlabeled)
-        reader = {"kind": items.kind if items.kind in ("table", "text") else "array"}
-        dataset = Dataset(items, labels.y, labels.names, reader=reader)
-        if self.descriptions:
-            words = match_descriptions(labels.names, self.descriptions.items(), "descriptions")
-            dataset = dataclasses.replace(dataset, descriptions=words)
-
-        given = _AS_CUSTOM_CONFIG | {"variant": self.variant}
-        chosen = choose_values(dataset, given | overrides, may_download=False)
-        settings = config.resolve(given, chosen, overrides)
+        dataset, labels, settings = self._problem(X, y)
         own = Own(self.model, None if isinstance(self.method, str) else self.method, graph)
         check_overrides(settings, dataset, own)
         fitted = fit(Preparation(make_job(dataset, settings), settings, own))
@@ -152,14 +137,69 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
         places, unlabeled = labels.y.copy(), np.flatnonzero(labels.y < 0)
         places[unlabeled] = predict_rows(fitted, unlabeled)
         self._classifier, self._marks = fitted.classifier, sorted(labels.marks)
+        self._labeled = np.flatnonzero(labels.y >= 0)
         self._width = fitted.outputs(np.arange(1)).features.shape[1]
         self.classes_, self.transduction_ = labels.classes, labels.classes[places]
         self.holdout_ = fitted.held.summary() if fitted.held else None
         self.class_shares_, self.settings_ = fitted.shares, settings
         for line in self.description_:
-            if WITHOUT_BACKBONE in line and "model.backbone" not in overrides:
+            if WITHOUT_BACKBONE in line and "model.backbone" not in config.asked(settings):
                 warnings.warn(f"{line} Name one with backbone=.", stacklevel=2)
         return self
+
+    def _problem(self, X: Any, y: Any) -> tuple[Dataset, Labels, Settings]:
+        """The data, and the config for it."""
+        share_gpu_memory()
+        overrides = self._overrides()
+        data = config.data_section(overrides)
+        self._headers = _headers(X)
+        items = self._items(X, reset=True)
+        if not data.image_shape:
+            check_layout(items)
+        values = (
+            np.full(len(items), -1) if y is None else column_or_1d(as_label_array(y), warn=True)
+        )
+        check_consistent_length(items.values, values)
+        labels = encode_labels(values, () if y is None else data.unlabeled)
+        reader = {"kind": items.kind if items.kind in ("table", "text") else "array"}
+        dataset = Dataset(items, labels.y, labels.names, reader=reader)
+        if self.descriptions and y is not None:
+            words = match_descriptions(labels.names, self.descriptions.items(), "descriptions")
+            dataset = dataclasses.replace(dataset, descriptions=words)
+        given = _AS_CUSTOM_CONFIG | {"variant": self.variant}
+        chosen = choose_values(dataset, given | overrides, may_download=False)
+        return dataset, labels, config.resolve(given, chosen, overrides)
+
+    def suggest(
+        self, X: Any, y: Any = None, count: int = 30, *, asked: Any = (), random: bool = False
+    ) -> np.ndarray:
+        """The numbers of the rows that are most worth labelling next. It needs no ``fit``.
+
+        Args:
+            X: The items.
+            y: Their labels so far. After a ``fit`` to as many rows, its labels are the default.
+            count: How many rows to give.
+            asked: The numbers of more rows to leave out.
+            random: Whether to draw the rows at random, so that their labels measure the error.
+        """
+        if count < 0:
+            raise UserError(f"count must not be negative, and is {count}")
+        dataset, _, settings = copy.copy(self)._problem(X, y)
+        dataset = dataclasses.replace(dataset, asked=np.asarray(asked, int))
+        if not self.__sklearn_is_fitted__():
+            return Round(dataset, settings).choose(count, random)
+        dataset = dataclasses.replace(dataset, items=self._items(X, reset=False))
+        if y is None and len(dataset.y) == len(self.transduction_):
+            asked = np.union1d(dataset.asked, getattr(self, "_labeled", ())).astype(int)
+            dataset = dataclasses.replace(dataset, asked=asked)
+        return Round(dataset, settings, self._classifier).choose(count, random)
+
+    def accept(self, X: Any, precision: float = 0.95) -> np.ndarray:
+        """``(n,)``, true for predictions that can be accepted unseen, and be right this often.
+
+        ``X`` must be like the unlabelled rows of ``fit``. Without a promise, all are false.
+        """
+        return self.predict_proba(X).max(1) >= self._classifier.threshold(precision)
 
     def _overrides(self) -> Values:
         """The config fields that the parameters set."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import jax
 
+_NVIDIA_FILES = (Path("/dev/nvidiactl"), Path("/usr/lib/wsl/lib/nvidia-smi"))
 _MEMORY_VARIABLES = (
     "XLA_PYTHON_CLIENT_PREALLOCATE",
     "XLA_PYTHON_CLIENT_MEM_FRACTION",
@@ -15,6 +16,18 @@ _MEMORY_VARIABLES = (
 def on_accelerator() -> bool:
     """Whether JAX computes on something else than the CPU."""
     return jax.default_backend() != "cpu"
+
+
+def idle_gpu_advice() -> str:
+    """What to tell a user whose NVIDIA GPU JAX cannot use; empty if there is nothing to tell."""
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    is_meant = is_hidden or os.environ.get("JAX_PLATFORMS") == "cpu"
+    if is_meant or not any(path.exists() for path in _NVIDIA_FILES) or on_accelerator():
+        return ""
+    return (
+        "This machine has an NVIDIA GPU, but JAX cannot use it, so this runs on the CPU. "
+        "Install its support with: pip install 'jax[cuda12]'"
+    )
 
 
 def multiplies_bfloat16() -> bool:

@@ -46,13 +46,17 @@ def _join_processes(flags: argparse.Namespace) -> None:
             "several processes need --coordinator, and a --process_id below their number"
         )
     jax.config.update("jax_enable_preemption_service", False)  # The loop handles SIGTERM itself.
+    # Only process 0 would write the cache, and GPUs that compile wait for those that do not.
+    jax.config.update("jax_enable_compilation_cache", False)
     jax.distributed.initialize(
         flags.coordinator,
         flags.num_processes,
         flags.process_id,
         flags.local_device_ids,
         cluster_detection_method="deactivate",
-        coordinator_bind_address=flags.coordinator,
+        # By itself, JAX would listen on every interface.
+        coordinator_bind_address=os.environ.get("JAX_COORDINATOR_BIND_ADDRESS")
+        or flags.coordinator,
     )
     if flags.process_id:
         LOGGER.setLevel(logging.ERROR)
@@ -86,10 +90,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if flags.num_processes > 1:
             _join_processes(flags)
 
+        from gsjax.hardware import idle_gpu_advice
         from gsjax.training.opening import open_data
         from gsjax.training.run import run
         from gsjax.training.unused import check_overrides
 
+        if advice := idle_gpu_advice():
+            say(advice)
         dataset, settings = open_data(changes, overrides)
         check_overrides(settings, dataset)
         recipe = f"Recipe: {settings.recipe}, {settings.variant}"

@@ -114,7 +114,7 @@ class Train:
     labeled_batch: PositiveInt = 32
     """Labelled rows in a step, or all of them if there are fewer."""
     unlabeled_batch: NonNegativeInt = 96
-    """Unlabelled rows in a step; the device count must divide it."""
+    """Unlabelled rows in a step."""
     similar_pairs: Share = 0.0
     """Favours one class in each labelled batch, until about this share of pairs match."""
     log_every: PositiveInt = 50

@@ -41,7 +41,6 @@ def suggest(flags: argparse.Namespace, overrides: Values) -> None:
     """Adds the rows and writes the page."""
     from gsjax.data.asking import append_to, id_cells, read_labels_text
     from gsjax.reporting.labeling import labeling_page
-    from gsjax.training.opening import item_ids
     from gsjax.training.rounds import open_round
 
     path = flags.labels.expanduser()
@@ -50,11 +49,10 @@ def suggest(flags: argparse.Namespace, overrides: Values) -> None:
     if flags.input:
         overrides = overrides | {"data.path": str(flags.input)}
     round_ = open_round(workdir, path, overrides)
-    data = round_.settings.data
     rows = round_.choose(flags.count, at_random=flags.random)
-    labels = labels.with_rows(id_cells(item_ids(round_.dataset, data), rows))
+    labels = labels.with_rows(id_cells(round_.ids, rows))
     offered = [name for name in flags.classes if name]
-    page = labeling_page(path, labels, round_.dataset, data, round_.steps, round_.doubts(), offered)
+    page = labeling_page(path, labels, round_, offered)
     append_to(path, labels)
     with writing(path.with_suffix(".html")) as partial:
         partial.write_text(page, "utf-8", "replace")

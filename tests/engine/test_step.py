@@ -20,6 +20,7 @@ METHODS = {
     "mantcnn": {"variant": "mantcnn", "graph.samples": 1, "model.width": 16},  # With Winograd.
     "supervised": {"variant": "supervised", "loss.name": "center"},
     "fixmatch": {"variant": "fixmatch", "model.name": "mlp", "loss.threshold": 0.4},
+    "seldom": {"variant": "gscnn", "model.name": "mlp", "completion.every": 2},
     "svd": {"variant": "gscnn", "model.name": "mlp", "completion.solver": "svd"},
     "logistic": {
         "model.name": "mlp",
@@ -34,7 +35,7 @@ METHODS = {
 
 def experiment(changes):
     x, y = blobs(80, 64)
-    small = {"model.width": 4, "model.features": 8, "train.steps": 6, "train.unlabeled_batch": 16}
+    small = {"model.width": 4, "model.features": 8, "train.steps": 6, "train.unlabeled_batch": 14}
     small |= {"data.num_labeled": 15, "train.labeled_batch": 10, "loss.threshold": 0.0}
     return training(as_dataset(x.reshape(-1, 8, 8, 1), y), small | changes)
 
@@ -45,7 +46,10 @@ def first_batch(e, count, step=0):
 
 
 def mapped_gradients(e, count, mapper):
-    """Raw gradients at the third step, when the method's state is no longer empty."""
+    """Raw gradients at the third step, when the method's state is no longer empty.
+
+    Four devices must pad both the 10 labelled and the 14 unlabelled rows.
+    """
     function, state = (
         mapper(e.trainer.gradients, count),
         e.state,
@@ -54,7 +58,7 @@ def mapped_gradients(e, count, mapper):
         gradients, state, info = devices.to_host(
             function(state._replace(step=np.int32(step)), first_batch(e, count, step))
         )
-    return gradients, state.batch_stats, info.targets, info.metrics
+    return gradients, state.batch_stats, info.targets[:14], info.metrics
 
 
 def with_pmap(function, count):

@@ -32,7 +32,7 @@ def find_list(
             if has_class_folders or path.suffix.lower() == ".txt":
                 continue
             raise
-        if top.names != ("id", "label", "confidence"):
+        if top.names[:3] != ("id", "label", "confidence"):
             tables.append(path)
     if len(tables) > 1 or (tables and has_class_folders):
         other = tables[1].name if len(tables) > 1 else "its subfolders"

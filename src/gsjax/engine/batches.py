@@ -58,20 +58,22 @@ class Batch(NamedTuple):
     neighbors: Any  # (u, k, ...)
     guesses: Any  # (u, c)
     rows: Any  # (u,)
+    mask: Any = None  # (u,); false on padding, and None if there is none
 
 
 class Sampler:
     """Makes batches from a training set."""
 
     def __init__(self, data: TrainingSet, settings: Settings, devices: int) -> None:
-        """Labelled rows are padded, so that ``devices`` can share them."""
+        """Rows are padded, so that ``devices`` can share them."""
         train, neighbors = settings.train, settings.graph.samples
         self._data, self._train, self._neighbors = data, train, neighbors
         self._seed, self._warm_start = settings.seed, settings.votes.warm_start
         self._usable = np.flatnonzero(data.labels >= 0)
         size = min(train.labeled_batch, len(data.labels))
         self._padded = size + -size % devices
-        self.rows = self._padded + train.unlabeled_batch * (1 + neighbors)
+        self._places = np.arange(train.unlabeled_batch + -train.unlabeled_batch % devices)
+        self.rows = self._padded + len(self._places) * (1 + neighbors)
         if neighbors:
             self._edges = np.concatenate([[0], np.cumsum(data.graph.data, dtype=np.float64)])
 
@@ -79,7 +81,11 @@ class Sampler:
         """One process's part of the batches, stacked by step, and all their unlabelled rows."""
         data = self._data
         slots, pool, chance = (np.stack(x) for x in zip(*map(self._draw, steps), strict=True))
-        slots, rows, chance = (np.split(x, parts, 1)[part] for x in (slots, pool, chance))
+        # Padding repeats the first rows, so that a method which ignores the mask sees real ones.
+        places, count = np.split(self._places, parts)[part], pool.shape[1]
+        rows, chance = (x.take(places, 1, mode="wrap") for x in (pool, chance))
+        slots = np.split(slots, parts, 1)[part]
+        mask = np.tile(places < count, (len(steps), 1)) if len(self._places) > count else None
         neighbors = self._follow_edges(rows, chance) if self._neighbors else chance.astype(int)
 
         def inputs(rows: np.ndarray) -> np.ndarray:
@@ -98,6 +104,7 @@ class Sampler:
             neighbors=inputs(neighbors),
             guesses=self._guesses(steps, rows),
             rows=rows.astype(np.int32),
+            mask=mask,
         )
         return batch, pool
 

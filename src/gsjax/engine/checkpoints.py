@@ -9,11 +9,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from gsjax.engine.devices import wait_for_processes
+from gsjax.engine.devices import any_process, wait_for_processes
 from gsjax.engine.step import TrainState
 from gsjax.errors import UserError, say
+from gsjax.outputs import set_aside
 
 _KEPT = 2
+_ATTEMPTS = 2
 _OWN_NAME = re.compile(r"\d+(\.orbax-checkpoint-tmp.*)?")
 
 
@@ -32,6 +34,33 @@ def _digest(arrays: dict[str, np.ndarray]) -> str:
     for name, array in sorted(arrays.items()):
         digest.update(name.encode() + np.asarray(array).tobytes())
     return digest.hexdigest()
+
+
+def _read(folder: Path, like: TrainState) -> tuple[TrainState, float]:
+    from orbax.checkpoint import v1 as ocp
+
+    arrays: Any = ocp.load(folder, _arrays(like))
+    notes: Any = ocp.metadata(folder).custom_metadata
+    if _digest(arrays) != notes["digest"]:
+        raise ValueError("its contents changed")
+    return jax.tree.map_with_path(lambda p, x: arrays.get(_name(p), x), like), notes["seconds"]
+
+
+def _passing_fault(error: BaseException | None, folder: Path) -> BaseException | None:
+    """The lack of memory or the failure of the file system behind ``error``, if there is one."""
+    while error:
+        is_missing = isinstance(error, FileNotFoundError | NotADirectoryError)
+        if isinstance(error, MemoryError | OSError) and not is_missing:
+            return error
+        if re.search("RESOURCE_EXHAUSTED|UNAVAILABLE|DEADLINE_EXCEEDED", str(error)):
+            return error
+        error = error.__cause__
+    try:  # TensorStore reports the system's errors as it does damage.
+        for path in filter(Path.is_file, folder.rglob("*")):
+            path.read_bytes()
+    except OSError as fault:
+        return fault
+    return None
 
 
 class Checkpoints:
@@ -64,8 +93,10 @@ class Checkpoints:
         """The newest sound state and its seconds, or ``None`` if nothing was saved."""
         steps = self._steps()
         for place, step in enumerate(steps):
-            if found := self._load(step, like):
+            found = self._load(step, like)
+            if not any_process(found is None)[0]:
                 say(f"Resuming from the checkpoint of step {step}.")
+                self._set_aside(steps[:place])
                 self._keep_only(steps[place:])
                 return found
         if steps:
@@ -74,17 +105,27 @@ class Checkpoints:
         return None
 
     def _load(self, step: int, like: TrainState) -> tuple[TrainState, float] | None:
-        from orbax.checkpoint import v1 as ocp
+        """``None`` if it is damaged. A fault that may pass stops the run, and costs nothing."""
+        folder = self._folder / str(step)
+        for _ in range(_ATTEMPTS):
+            try:
+                return _read(folder, like)
+            except Exception as error:  # Damage shows as many kinds of error, from several layers.
+                failure = error
+        if cause := _passing_fault(failure, folder):
+            raise UserError(
+                f"cannot read the checkpoint {folder} now ({cause!r}); it is unchanged, so run the "
+                "same command again"
+            ) from failure
+        say(f"The checkpoint of step {step} is damaged ({type(failure).__name__}).")
+        return None
 
-        try:
-            arrays: Any = ocp.load(self._folder / str(step), _arrays(like))
-            notes: Any = ocp.metadata(self._folder / str(step)).custom_metadata
-            if _digest(arrays) != notes["digest"]:
-                raise ValueError("its contents changed")
-        except Exception as error:  # Damage shows as many kinds of error, from several layers.
-            say(f"The checkpoint of step {step} is damaged ({type(error).__name__}).")
-            return None
-        return jax.tree.map_with_path(lambda p, x: arrays.get(_name(p), x), like), notes["seconds"]
+    def _set_aside(self, steps: list[int]) -> None:
+        """Renames damaged checkpoints, since a verdict can be wrong."""
+        wait_for_processes()
+        if jax.process_index() == 0:
+            for step in steps:
+                set_aside(self._folder / str(step))
 
     def _steps(self) -> list[int]:
         names = (path.name for path in self._folder.glob("*"))

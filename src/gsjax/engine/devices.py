@@ -1,6 +1,7 @@
 """The one place where the step is mapped over devices."""
 
 import functools
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -10,19 +11,8 @@ from jax import lax
 
 from gsjax.engine.batches import Batch
 from gsjax.engine.step import Trainer, TrainState
-from gsjax.errors import UserError
 from gsjax.methods import Info
 from gsjax.models import AXIS
-
-
-def check_batch(unlabeled_batch: int) -> None:
-    """Refuses a batch that the devices cannot share."""
-    count = jax.device_count()
-    if unlabeled_batch % count:
-        raise UserError(
-            f"train.unlabeled_batch={unlabeled_batch} does not divide among {count} devices; "
-            f"try {unlabeled_batch + -unlabeled_batch % count}"
-        )
 
 
 def shard(batches: Batch) -> Batch:
@@ -59,13 +49,25 @@ def to_host(tree: Any) -> Any:
     return jax.tree.map(np.array, jax.device_get(tree))
 
 
-def any_process(*flags: bool) -> list[bool]:
-    """For each flag, whether any process has set it. Every process must call this."""
+def _gathered(x: np.ndarray) -> np.ndarray:
+    """Each process's ``x``, stacked."""
     if jax.process_count() == 1:
-        return list(flags)
+        return x[None]
     from jax.experimental import multihost_utils
 
-    return multihost_utils.process_allgather(np.array(flags)).any(0).tolist()
+    return multihost_utils.process_allgather(x)
+
+
+def any_process(*flags: bool) -> list[bool]:
+    """For each flag, whether any process has set it. Every process must call this."""
+    return _gathered(np.array(flags)).any(0).tolist()
+
+
+def from_each_process(value: Any) -> list[Any]:
+    """The JSON value that each process has called this with."""
+    text = json.dumps(value).encode()
+    padded = text.ljust(_gathered(np.array([len(text)], np.int32)).max())
+    return [json.loads(row.tobytes()) for row in _gathered(np.frombuffer(padded, np.uint8))]
 
 
 def wait_for_processes() -> None:

@@ -57,7 +57,6 @@ def build_trainer(
 
 def initial_state(trainer: Trainer, data: TrainingSet, settings: Settings) -> TrainState:
     """The state before the first step, on the host."""
-    devices.check_batch(settings.train.unlabeled_batch)
     state = devices.compile_init(trainer)(
         np.uint32(settings.seed),
         np.int32(settings.train.steps),

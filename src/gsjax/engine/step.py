@@ -87,6 +87,8 @@ class Trainer:
         neighbors = batch.neighbors.reshape(num_unlabeled * k, *batch.labeled.shape[1:])
         x = as_inputs(jnp.concatenate([batch.labeled, batch.unlabeled, neighbors]))
         mask = jnp.pad(batch.labels >= 0, (0, len(x) - num_labeled), constant_values=True)
+        if batch.mask is not None:
+            mask = jnp.concatenate([batch.labels >= 0, batch.mask, jnp.repeat(batch.mask, k)])
         key = jax.random.fold_in(jax.random.key(state.seed), state.step)
 
         def forward(params: Any, x: Array, mask: Array) -> tuple[Outputs, Any]:
@@ -102,7 +104,8 @@ class Trainer:
             return Outputs(outputs.features[start:stop], outputs.logits[start:stop])
 
         def further(params: Any, x: Array) -> Outputs:
-            return forward(params, x, jnp.ones(len(x), bool))[0]
+            is_padded = batch.mask is not None and len(x) == num_unlabeled
+            return forward(params, x, batch.mask if is_padded else jnp.ones(len(x), bool))[0]
 
         def row_keys(number: int) -> Array:
             # The rows' own augmentation folds in places, which never come near this value.
@@ -128,6 +131,7 @@ class Trainer:
                 slots=batch.slots,
                 progress=state.step / state.total_steps,
                 rows=batch.rows,
+                mask=batch.mask,
                 networks=Networks(
                     labeled=x[:num_labeled],
                     unlabeled=x[num_labeled:rows],

@@ -1,6 +1,7 @@
 """What a learner is: features and labels go in, and class probabilities come out."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -11,6 +12,7 @@ from gsjax.data.items import Items, Rows
 from gsjax.engine import loop
 from gsjax.engine.batches import TrainingSet
 from gsjax.engine.step import Trainer, TrainState
+from gsjax.learners.coverage import Coverage
 from gsjax.learners.graph import Geometry
 from gsjax.learners.shares import label_shares
 from gsjax.methods import Method
@@ -100,6 +102,11 @@ class Problem:
         if self.shares is None:
             return label_shares(self.known[1], self.num_classes)
         return self.shares / self.shares.sum()
+
+    @functools.cached_property
+    def coverage(self) -> Coverage:
+        """How the labels lie among the items."""
+        return Coverage(self.geometry.points, self.known[0], self.unlabeled)
 
     def folds(self, fold_of: np.ndarray) -> Iterator[tuple[np.ndarray, "Problem"]]:
         """For each fold, a mask of its labels and the problem in which those are held out."""

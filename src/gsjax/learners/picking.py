@@ -60,6 +60,12 @@ def without_copies(x: np.ndarray, is_open: np.ndarray) -> np.ndarray:
     return np.concatenate(kept)
 
 
+def check_enough(left: int, count: int) -> None:
+    """Refuses to ask for more items than there are."""
+    if left < count:
+        raise UserError(f"only {left:,} different items are left to ask for, not {count:,}")
+
+
 def pick(
     x: np.ndarray,
     is_open: np.ndarray,
@@ -77,9 +83,9 @@ def pick(
         groups: ``(n,)`` numbers of the groups that no label is near, and -1 elsewhere.
     """
     rows = without_copies(x, is_open)
-    if len(rows) < count:
-        raise UserError(f"only {len(rows):,} different items are left to ask for, not {count:,}")
-    points, closed = smoothed(x), np.flatnonzero(~is_open)[-_MOST_CONDITIONS:]
+    check_enough(len(rows), count)
+    points, closed = smoothed(x), np.flatnonzero(~is_open)
+    closed = closed[:: len(closed) // _MOST_CONDITIONS + 1]
     first = np.zeros(0, int)
     if groups is not None:
         first = _middles(points, rows, groups, closed)[:count]
@@ -102,17 +108,18 @@ def _middles(
     return np.array(middles, int)
 
 
-def _kernel(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def kernel(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """How alike each pair of ``smoothed`` points is."""
     return np.exp(-_squared_distances(a, b))
 
 
 def _design(points: np.ndarray, known: np.ndarray, count: int) -> np.ndarray:
     """Places among ``points``, picked one by one, given labels at the ``known`` points."""
-    covariance = _kernel(points, points)
+    covariance = kernel(points, points)
     if len(known):
-        noisy = _kernel(known, known).astype(np.float64) + _NOISE * np.eye(len(known))
+        noisy = kernel(known, known).astype(np.float64) + _NOISE * np.eye(len(known))
         root = linalg.cholesky(noisy, lower=True)
-        told = linalg.solve_triangular(root, _kernel(known, points), lower=True).astype(np.float32)
+        told = linalg.solve_triangular(root, kernel(known, points), lower=True).astype(np.float32)
         covariance -= told.T @ told
     # Each pick takes the square of one row of `updates` off the covariance, which is never formed.
     updates, picks = np.zeros((count, len(points)), np.float32), list[int]()

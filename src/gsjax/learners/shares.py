@@ -50,6 +50,12 @@ def pool_shares(labels: np.ndarray, held: np.ndarray, logits: np.ndarray) -> np.
     return shares
 
 
+def counted_shares(labels: np.ndarray, logits: np.ndarray) -> np.ndarray:
+    """The same for labels that were picked by their inputs, which EM would take for a shift."""
+    given = label_shares(labels, logits.shape[1])
+    return (given + softmax(logits + np.log(given), 1).mean(0)) / 2
+
+
 def _p_alike(held: np.ndarray, logits: np.ndarray, shares: np.ndarray) -> float:
     """The p-value of a χ² test that both have the same mean class probabilities."""
     if min(len(held), len(logits)) < 2:

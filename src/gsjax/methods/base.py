@@ -82,6 +82,8 @@ class Views(NamedTuple):
         progress: The share of the run that is done.
         rows: ``(u,)``, each unlabelled row's place among all rows.
         networks: The inputs and the networks themselves, as ``Networks``.
+        mask: ``(u,)``, false on the unlabelled rows that pad the end of the global batch, so that
+            the devices can share it. ``None`` if there are none.
     """
 
     labeled: Outputs
@@ -95,6 +97,7 @@ class Views(NamedTuple):
     progress: Array
     rows: Any = None
     networks: Any = None
+    mask: Any = None
 
 
 class Info(NamedTuple):

@@ -98,7 +98,8 @@ def gscnn(
         anchors: Anchors, solution: Solution | None, views: Views, axis_name: str | None
     ) -> tuple[Array, Solution | None]:
         rows, num_classes = views.unlabeled.logits.shape
-        unknown = embed(views.clean_unlabeled.features)
+        is_real = jnp.ones(rows, bool) if views.mask is None else views.mask
+        unknown = jnp.where(is_real[:, None], embed(views.clean_unlabeled.features), 0)
         known = collectives.own_share(anchors.labels, axis_name, fill=-1)
         features = jnp.concatenate([unknown, collectives.own_share(anchors.features, axis_name)])
         labels = jnp.concatenate([jnp.full(rows, -1, known.dtype), known])
@@ -114,7 +115,7 @@ def gscnn(
                 num_classes,
                 solver=completion.solver,
                 label_weight=anchors.label_weight,
-                mask=jnp.concatenate([jnp.ones(rows, bool), known >= 0]),
+                mask=jnp.concatenate([is_real, known >= 0]),
                 **shared,
             ).scores[:rows]
         else:

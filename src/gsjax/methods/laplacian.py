@@ -16,7 +16,9 @@ def laplacian(loss: settings.Loss = settings.Loss()) -> Method:
         centers: Array, views: Views, axis_name: str | None
     ) -> tuple[Array, tuple[Array, Info]]:
         value, (centers, info) = labeled.loss(centers, views, axis_name)
-        penalty = graph_penalty(views.unlabeled.logits, views.neighbors, axis_name=axis_name)
+        penalty = graph_penalty(
+            views.unlabeled.logits, views.neighbors, mask=views.mask, axis_name=axis_name
+        )
         value += ramp(loss, views.progress) * loss.unlabeled_weight * penalty
         return value, (centers, info._replace(metrics=info.metrics | {"unlabeled_loss": penalty}))
 

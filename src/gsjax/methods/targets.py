@@ -60,6 +60,15 @@ Stage = Callable[[Proposal, Views, str | None], Proposal]
 """One thing that is done to targets. A method lists the stages that it wants."""
 
 
+def _pushed(queue: Array, new: Array, count: Array | int) -> Array:
+    """``queue`` with the first ``count`` of the ``new`` rows in front, and as long as before."""
+    joined = jnp.concatenate([new, queue])
+    if isinstance(count, int):
+        return joined[: len(queue)]
+    places = jnp.arange(len(queue))
+    return joined[jnp.where(places < count, places, places + len(new) - count)]
+
+
 def bank_vote(votes: settings.Votes) -> Stage:
     """The nearest of the recent rows, in the learned features, have a share of each vote."""
 
@@ -70,9 +79,10 @@ def bank_vote(votes: settings.Votes) -> Stage:
         features = linalg.unit_rows(views.clean_unlabeled.features)
         around = bank_votes(features, memory.bank, memory.bank_probabilities, min(votes.k, size))
         new_features, new_votes = collectives.gather((features, proposal.probabilities), axis_name)
+        count = collectives.count(len(features), views.mask, axis_name)
         memory = memory._replace(
-            bank=jnp.concatenate([new_features, memory.bank])[:size],
-            bank_probabilities=jnp.concatenate([new_votes, memory.bank_probabilities])[:size],
+            bank=_pushed(memory.bank, new_features, count),
+            bank_probabilities=_pushed(memory.bank_probabilities, new_votes, count),
         )
         # An empty slot votes for nothing, and its say returns to the row itself.
         own = 1 - votes.weight * around.sum(1, keepdims=True)
@@ -108,6 +118,7 @@ def soft_balance(balance: settings.Balance) -> Stage:
             memory.shares,
             memory.prior,
             strength=balance.strength * (1 - views.progress),
+            mask=views.mask,
             axis_name=axis_name,
         )
         return proposal._replace(probabilities=probabilities, memory=memory._replace(shares=shares))
@@ -121,7 +132,11 @@ def ignore_balance(balance: settings.Balance) -> Stage:
     def stage(proposal: Proposal, views: Views, axis_name: str | None) -> Proposal:
         memory = proposal.memory
         is_short, recent = balancing.ignore_balance(
-            proposal.probabilities.argmax(1), memory.recent, memory.prior, axis_name=axis_name
+            proposal.probabilities.argmax(1),
+            memory.recent,
+            memory.prior,
+            mask=views.mask,
+            axis_name=axis_name,
         )
         accepted = proposal.accepted & is_short
         return proposal._replace(accepted=accepted, memory=memory._replace(recent=recent))
@@ -134,9 +149,11 @@ def gradient_balance(balance: settings.Balance) -> Stage:
 
     def stage(proposal: Proposal, views: Views, axis_name: str | None) -> Proposal:
         memory, logits = proposal.memory, views.unlabeled.logits
-        rate = min(1, collectives.total(len(logits), axis_name) / len(memory.recent))
+        rate = jnp.minimum(
+            1, collectives.count(len(logits), views.mask, axis_name) / len(memory.recent)
+        )
         gap, mean = balancing.gradient_balance(
-            logits, memory.mean, memory.prior, rate=rate, axis_name=axis_name
+            logits, memory.mean, memory.prior, rate=rate, mask=views.mask, axis_name=axis_name
         )
         return proposal._replace(penalty=balance.strength * gap, memory=memory._replace(mean=mean))
 
@@ -163,7 +180,8 @@ def make_targets(
     loss: settings.Loss,
 ) -> tuple[Targets, Memory]:
     """Passes ``(u, c)`` probabilities through ``stages``, and gives the loss against the result."""
-    proposal = Proposal(probabilities, jnp.ones(len(probabilities), bool), jnp.zeros(()), memory)
+    accepted = jnp.ones(len(probabilities), bool) if views.mask is None else views.mask
+    proposal = Proposal(probabilities, accepted, jnp.zeros(()), memory)
     for stage in stages:
         proposal = stage(proposal, views, axis_name)
     value = transduction_loss(
@@ -171,6 +189,7 @@ def make_targets(
         proposal.probabilities[:, None],
         weights=proposal.accepted,
         loss=row_loss(loss),
+        mask=views.mask,
         axis_name=axis_name,
     )
     labels = proposal.probabilities.argmax(1)

@@ -8,7 +8,12 @@ from gsjax.ops import collectives
 
 
 def ignore_balance(
-    labels: Array, recent: Array, prior: Array, *, axis_name: str | None = None
+    labels: Array,
+    recent: Array,
+    prior: Array,
+    *,
+    mask: Array | None = None,
+    axis_name: str | None = None,
 ) -> tuple[Array, Array]:
     """ignore-bal: accepts a label only while its class is short of its prior share.
 
@@ -20,6 +25,7 @@ def ignore_balance(
         labels: ``(n,)`` assignments.
         recent: ``(window,)`` earlier assignments, oldest first; start with all -1.
         prior: ``(c,)`` class shares.
+        mask: ``(n,)``, false on padding at the end of the batch.
         axis_name: The mapped axis that splits the rows.
 
     Returns:
@@ -36,11 +42,18 @@ def ignore_balance(
     seen = jax.vmap(lambda start: lax.dynamic_slice_in_dim(stream, start, window))(starts)
     same = jnp.sum(seen == labels[:, None], 1, dtype=prior.dtype)
     filled = jnp.maximum(jnp.sum(seen >= 0, 1, dtype=prior.dtype), 1)
-    return same < prior[labels] * filled, stream[-window:]
+    rows = collectives.count(len(labels), mask, axis_name)
+    return same < prior[labels] * filled, lax.dynamic_slice_in_dim(stream, rows, window)
 
 
 def gradient_balance(
-    scores: Array, mean: Array, prior: Array, *, rate: float = 1.0, axis_name: str | None = None
+    scores: Array,
+    mean: Array,
+    prior: Array,
+    *,
+    rate: float | Array = 1.0,
+    mask: Array | None = None,
+    axis_name: str | None = None,
 ) -> tuple[Array, Array]:
     """∇bal: a penalty that draws each class's mean output to ``2 prior - 1``.
 
@@ -49,13 +62,14 @@ def gradient_balance(
         mean: ``(c,)``, the running mean of the outputs; start with zeros.
         prior: ``(c,)`` class shares.
         rate: This batch's share of the running mean, which lets tiny batches work.
+        mask: ``(n,)``, false on padding at the end of the batch.
         axis_name: The mapped axis that splits the rows.
 
     Returns:
         The squared gap of the running mean, whose gradient is that of this batch's mean, and
         the new running mean.
     """
-    batch = collectives.batch_mean(scores, axis_name=axis_name)
+    batch = collectives.batch_mean(scores, mask, axis_name)
     mean = lax.stop_gradient(mean + rate * (batch - mean))
     return jnp.sum((mean + batch - lax.stop_gradient(batch) - (2 * prior - 1)) ** 2), mean
 
@@ -67,6 +81,7 @@ def soft_balance(
     *,
     strength: float | Array = 1.0,
     rate: float = 0.05,
+    mask: Array | None = None,
     axis_name: str | None = None,
 ) -> tuple[Array, Array]:
     """Tilts probabilities towards the classes that recent batches were short of.
@@ -80,6 +95,7 @@ def soft_balance(
         prior: ``(c,)`` class shares.
         strength: Zero changes nothing; large values approach the prior.
         rate: This batch's share of the running mean.
+        mask: ``(n,)``, false on padding at the end of the batch.
         axis_name: The mapped axis that splits the rows.
 
     Returns:
@@ -87,4 +103,4 @@ def soft_balance(
     """
     tilt = strength * (jnp.log(prior + 1e-6) - jnp.log(shares + 1e-6))
     tilted = jax.nn.softmax(jnp.log(probabilities + 1e-12) + tilt[None])
-    return tilted, shares + rate * (collectives.batch_mean(tilted, axis_name=axis_name) - shares)
+    return tilted, shares + rate * (collectives.batch_mean(tilted, mask, axis_name) - shares)

@@ -36,8 +36,13 @@ def batch_mean(values: Array, mask: Array | None = None, axis_name: str | None =
     values = values.astype(jnp.promote_types(values.dtype, jnp.float32))
     mask = jnp.ones(len(values), bool) if mask is None else mask
     kept = jnp.where(jnp.expand_dims(mask, range(1, values.ndim)), values, 0)
-    summed, count = total((kept.sum(0), mask.sum(dtype=values.dtype)), axis_name)
-    return summed / jnp.maximum(count, 1)
+    summed, rows = total((kept.sum(0), mask.sum(dtype=values.dtype)), axis_name)
+    return summed / jnp.maximum(rows, 1)
+
+
+def count(rows: int, mask: Array | None, axis_name: str | None) -> Array | int:
+    """The global batch's rows without padding, given this device's ``rows`` and their ``mask``."""
+    return total(rows if mask is None else mask.sum(), axis_name)
 
 
 def own_share(x: Array, axis_name: str | None, fill: int = 0) -> Array:

@@ -31,6 +31,7 @@ def transduction_loss(
     *,
     weights: ArrayLike | None = None,
     loss: RowLoss = hinge_loss,
+    mask: Array | None = None,
     axis_name: str | None = None,
 ) -> Array:
     """The mean over rows of ``weights * loss(scores, y*(N))``.
@@ -41,6 +42,7 @@ def transduction_loss(
             included if it should vote. By default a row votes alone, which is the TSVM loss.
         weights: ``(n,)``: edge weights ``W_ij``, a balancing mask, or their product.
         loss: Maps scores and labels to a loss per row.
+        mask: ``(n,)``, false on padding, which the mean leaves out.
         axis_name: The mapped axis that splits the rows.
 
     Example:
@@ -59,11 +61,16 @@ def transduction_loss(
     losses = loss(scores, vote(voters))
     if weights is not None:
         losses = losses * jnp.asarray(weights, losses.dtype)
-    return batch_mean(losses, axis_name=axis_name)
+    return batch_mean(losses, mask, axis_name)
 
 
 def graph_penalty(
-    scores: Array, neighbors: Array, *, weights: Array | None = None, axis_name: str | None = None
+    scores: Array,
+    neighbors: Array,
+    *,
+    weights: Array | None = None,
+    mask: Array | None = None,
+    axis_name: str | None = None,
 ) -> Array:
     """LapSVM's penalty: the mean of ``W_ij ‖f(x_i) - f(x_j)‖²`` over the given edges.
 
@@ -71,10 +78,11 @@ def graph_penalty(
         scores: ``(n, c)``.
         neighbors: ``(n, k, c)``, the outputs on each row's neighbours.
         weights: ``(n,)``, applied to all of a row's edges.
+        mask: ``(n,)``, false on padding, which the mean leaves out.
         axis_name: The mapped axis that splits the rows.
     """
     gaps = jnp.sum((scores[:, None] - neighbors) ** 2, 2).mean(1)
-    return batch_mean(gaps if weights is None else gaps * weights, axis_name=axis_name)
+    return batch_mean(gaps if weights is None else gaps * weights, mask, axis_name)
 
 
 def bank_votes(features: Array, bank: Array, predictions: Array, k: int) -> Array:

@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,52 +11,39 @@ from PIL import Image
 
 from gsjax.data import images
 from gsjax.data.asking import LabelsText
-from gsjax.data.dataset import Dataset
 from gsjax.data.items import take
 from gsjax.data.labels_file import finder
-from gsjax.features.base import Step, find_step
+from gsjax.features.base import find_step
 from gsjax.features.pixels import Pixels
 from gsjax.reporting.templates import data_url, template
-from gsjax.training.opening import item_ids
-from gsjax.settings import Data
+from gsjax.training.rounds import Round
 
 _SIDE = 900
 _MOST_VALUES = 500
 
 
-def labeling_page(
-    path: Path,
-    labels: LabelsText,
-    dataset: Dataset,
-    data: Data,
-    steps: Sequence[Step],
-    doubts: Mapping[int, str],
-    classes: Sequence[str] = (),
-) -> str:
-    """The HTML. It asks for the file's rows that have no label, and then shows the ``doubts``.
+def labeling_page(path: Path, labels: LabelsText, round_: Round, classes: Sequence[str]) -> str:
+    """The HTML. It asks for the file's rows without a label, then shows labels that look wrong.
 
     Args:
         path: The file of labels.
         labels: Its contents.
-        dataset: The items, with the labels that they have.
-        data: The config section that names them.
-        steps: The steps that were fitted to them.
-        doubts: For some labelled rows, the class that they look like.
+        round_: The items.
         classes: Classes to offer besides the data's.
     """
-    ids = item_ids(dataset, data)
+    dataset, data, doubts = round_.dataset, round_.settings.data, round_.doubts()
+    ids, has_label = round_.ids, round_.has_label
     find, records = finder(ids), {}
     for place, record in enumerate(labels.records[labels.start :], labels.start):
         cells = record.cells + [""] * (1 + max(labels.id_column, labels.label_column))
         for row in find(cells[labels.id_column].strip())[:1]:
             if cells[labels.label_column].strip() or row not in records:
                 records[row] = place, bool(cells[labels.label_column].strip())
-    has_label = dataset.y >= 0 if data.path else np.isin(np.arange(len(ids)), dataset.shown)
 
     def entry(row: int) -> dict[str, Any]:
         place, is_filled = records.get(row, (None, False))
         given = dataset.classes[dataset.y[row]] if has_label[row] else ""
-        return _content(dataset, data, steps, row) | {
+        return _content(round_, row) | {
             "id": str(ids[row]),
             "given": given,
             "looksLike": doubts.get(row, ""),
@@ -82,8 +69,9 @@ def labeling_page(
     )
 
 
-def _content(dataset: Dataset, data: Data, steps: Sequence[Step], row: int) -> dict[str, Any]:
+def _content(round_: Round, row: int) -> dict[str, Any]:
     """An item as a picture, a text, or named values."""
+    dataset, data = round_.dataset, round_.settings.data
     item = dataset.items[row : row + 1]
     if item.kind == "text":
         return {"text": item.values[0]}
@@ -93,7 +81,7 @@ def _content(dataset: Dataset, data: Data, steps: Sequence[Step], row: int) -> d
         source = Path(data.path).expanduser()
         file = (source if source.is_dir() else source.parent) / str(item.names(np.arange(1))[0])
         return _picture(images.preview(file, _SIDE, dataset.reader["levels"]))
-    if pixels := find_step(steps, Pixels):
+    if pixels := find_step(round_.steps, Pixels):
         x = pixels(item).values[0]
         return _picture(Image.fromarray(x if x.shape[2] == 3 else x[..., 0]))
     x = take(item.values, slice(1))[0]

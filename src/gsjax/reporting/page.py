@@ -1,5 +1,6 @@
 """One self-contained page about a finished run."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from gsjax.reporting.summary import describe
 from gsjax.reporting.templates import template
 from gsjax.training.classifier import Classifier, load_classifier
 from gsjax.training.metrics import read_metrics
+from gsjax.training.trust import wilson
 
 
 def _items(group: dict[str, np.ndarray]) -> list[dict[str, Any]]:
@@ -34,6 +36,22 @@ def _explained(classifier: Classifier, examples: dict[str, np.ndarray]) -> list[
     return [
         item | {"heat": plots.picture(item["images"], own)}
         for item, own in zip(_items(examples), heat, strict=True)
+    ]
+
+
+def _class_scores(confusion: np.ndarray, classes: Sequence[str]) -> list[tuple[str, ...]]:
+    """Each class's precision and recall, with their counts and 90% intervals."""
+
+    def cell(right: int, count: int) -> str:
+        if not count:
+            return "–"
+        share, low, high = wilson(right, count)
+        return f"{share:.0%} of {count:,} ({100 * low:.0f}–{100 * high:.0f})"
+
+    columns = classes, confusion.diagonal(), confusion.sum(0), confusion.sum(1)
+    return [
+        (name, cell(right, answered), cell(right, true))
+        for name, right, answered, true in zip(*columns, strict=True)
     ]
 
 
@@ -64,5 +82,7 @@ def render(folder: Path, network: Any = None) -> str:
         scored_on=str(review["confusion_source"]),
         explained=_explained(classifier, review["example"]),
         to_label=_items(review["next"]),
+        far=_items(review.get("far", {})),
+        scores=_class_scores(review["confusion"], classes),
         doubtful=_items(review["doubtful"]),
     )

@@ -10,11 +10,12 @@ from threadpoolctl import threadpool_limits
 from gsjax.data.items import dense
 from gsjax.errors import UserError
 from gsjax.learners import LEARNERS
-from gsjax.learners.base import Learner, Own, Problem
+from gsjax.learners.base import Learner, Own, Problem, Trial
+from gsjax.learners.coverage import differ_in_doubt
 from gsjax.learners.evidence import Judged, judge, pooled, trial_folds, weigh
 from gsjax.learners.graph import Geometry
 from gsjax.learners.network import Network, class_shares
-from gsjax.learners.shares import label_shares, pool_shares
+from gsjax.learners.shares import counted_shares, label_shares, pool_shares
 from gsjax.settings import Settings
 from gsjax.training.calibration import temperature_for
 
@@ -33,7 +34,9 @@ class Choice(NamedTuple):
         sample: The problem that the trials were on.
         tested: Places among the labels.
         held: ``(m, c)`` joint logits for those labels, each by fits that did not see it.
-        labels_only: ``(m,)`` what the learners of labels alone made of them, if there are any.
+        pool: ``(u, c)`` joint logits of the sample's unlabelled rows.
+        labels_only: ``(m,)`` what the learners of labels alone made of the labels, if any did.
+        picked: Whether the labels are plainly no random sample.
     """
 
     judged: dict[type[Learner], Judged]
@@ -42,7 +45,9 @@ class Choice(NamedTuple):
     sample: Problem
     tested: np.ndarray
     held: np.ndarray
+    pool: np.ndarray
     labels_only: np.ndarray | None
+    picked: bool
 
     def network_scale(self, network: Network) -> float:
         """The factor that makes the trained network as sure as the graph that stood in for it."""
@@ -81,16 +86,22 @@ def _choose(problem: Problem, groups: np.ndarray) -> Choice:
         raise UserError("none of blend.learners can learn from this data; add another, or all")
     sample = _sampled(problem)
     fold_of = trial_folds(problem.labels, groups, problem.settings.seed)
-    given = _given_shares(problem)
+    given, is_too_even = _given_shares(problem), problem.coverage.is_too_even()
+    offsets = np.log(label_shares(problem.labels, problem.num_classes))
 
     def tried(kinds: list[type[Learner]], shares: np.ndarray | None) -> dict[type[Learner], Judged]:
         known = dataclasses.replace(sample, shares=shares)
         return {kind: judge(kind.trial(known, fold_of), known, fold_of) for kind in kinds}
 
+    def look_picked(joint: Trial) -> bool:
+        return is_too_even or differ_in_doubt(problem.labels, *_with_offsets(joint, offsets))
+
     def shares_by(judged: list[Judged]) -> np.ndarray | None:
         if given is not None or not judged:
             return given
         joint = pooled(judged, weigh(judged))
+        if look_picked(joint):
+            return counted_shares(problem.labels, joint.pool)
         return pool_shares(problem.labels, joint.held, joint.pool)
 
     # What the labels alone say of the shares keeps the other learners from filling a rare class.
@@ -101,11 +112,17 @@ def _choose(problem: Problem, groups: np.ndarray) -> Choice:
     weights = _kept_weights(judged, problem, is_tested=bool(np.any(fold_of >= 0)))
     shares = shares_by([judged[kind] for kind in weights])
     assert shares is not None
-    offsets = np.log(label_shares(problem.labels, problem.num_classes))
-    held = pooled([judged[kind] for kind in weights], np.array(list(weights.values()))).held
+    joint = pooled([judged[kind] for kind in weights], np.array(list(weights.values())))
     labels_only = (pooled(alone, weigh(alone)).held + offsets).argmax(1) if alone else None
     tested = np.flatnonzero(fold_of >= 0)
-    return Choice(judged, weights, shares, sample, tested, held + offsets, labels_only)
+    held, pool = _with_offsets(joint, offsets)
+    return Choice(
+        judged, weights, shares, sample, tested, held, pool, labels_only, look_picked(joint)
+    )
+
+
+def _with_offsets(trial: Trial, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return trial.held + offsets, trial.pool + offsets
 
 
 def _kept_weights(

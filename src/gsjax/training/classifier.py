@@ -18,6 +18,7 @@ from gsjax.features.base import Step, find_step, stream
 from gsjax.files import FORMAT, check_format, read_json
 from gsjax.learners import LEARNERS
 from gsjax.learners.base import Learner
+from gsjax.learners.coverage import Groups
 from gsjax.learners.network import Network
 from gsjax.models.inference import Outputs
 from gsjax.outputs import write_json, writing
@@ -40,6 +41,8 @@ class Classifier:
         bias: What is added to the logits, for the classes' shares and weights.
         temperature: Divides the logits.
         calibrated: Whether the confidence was fitted to held-out labels.
+        groups: Groups of items that no label is near, which get little confidence.
+        promises: Pairs of a confidence and the precision of the answers that have that much.
     """
 
     steps: tuple[Step, ...]
@@ -52,6 +55,8 @@ class Classifier:
     bias: list[float] | None = None
     temperature: float = 1.0
     calibrated: bool = False
+    groups: Groups | None = None
+    promises: list[list[float]] = dataclasses.field(default_factory=list)
 
     @property
     def network(self) -> nn.Module | None:
@@ -88,6 +93,12 @@ class Classifier:
         """``(n, c)`` class probabilities for the logits of ``outputs``."""
         return softmax(logits.astype(np.float64) / self.temperature, 1)
 
+    def threshold(self, precision: float) -> float:
+        """The confidence from which answers are right this often; infinite if none can be."""
+        if not 0 < precision < 1:
+            raise UserError(f"a precision lies between 0 and 1, such as 0.95, not {precision}")
+        return min((least for least, kept in self.promises if kept >= precision), default=np.inf)
+
     def stream(self, pieces: Iterable[Items]) -> Iterator[tuple[Items, Outputs]]:
         """For the pieces of one source, pieces of features with their outputs."""
         for features in stream(self.steps, map(self._checked, pieces)):
@@ -122,6 +133,9 @@ class Classifier:
                 logits = learner.logits(x)
             total = total + weight * scale * logits
         features = np.asarray(dense(x), np.float32) if features is None else features
+        if self.groups:
+            points = x if x.ndim == 2 else features
+            total = self.temperature * self.groups.tempered(total / self.temperature, points)
         return Outputs(features, total.astype(np.float32))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -157,7 +171,10 @@ def _save(classifier: Classifier) -> tuple[dict[str, Any], dict[str, np.ndarray]
         "bias": classifier.bias,
         "temperature": classifier.temperature,
         "calibrated": classifier.calibrated,
+        "promises": classifier.promises,
     }
+    if classifier.groups:
+        arrays |= {f"groups/{name}": x for name, x in classifier.groups._asdict().items()}
     return about, arrays
 
 
@@ -174,6 +191,7 @@ def _load(about: dict[str, Any], arrays: dict[str, np.ndarray], module: Any) -> 
         if plain["type"] == Network.name:
             saved |= {"module": module, "num_classes": len(about["classes"])}
         learners.append(find_type(plain["type"], LEARNERS).load(saved))
+    groups = saved_fields({}, "groups/", arrays)
     return Classifier(
         tuple(steps),
         tuple(learners),
@@ -185,6 +203,8 @@ def _load(about: dict[str, Any], arrays: dict[str, np.ndarray], module: Any) -> 
         about["bias"],
         about["temperature"],
         about["calibrated"],
+        Groups(**groups) if groups else None,
+        about.get("promises", []),
     )
 
 

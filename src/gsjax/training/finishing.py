@@ -19,6 +19,7 @@ from gsjax.training.watching import Recorder
 
 OUTPUTS = ("model.json", "model.npz", "predictions.csv", "review.npz", "results.json")
 _ROWS_AT_ONCE = 100_000
+_PRECISIONS = (0.9, 0.95, 0.99)
 
 
 def finish(
@@ -46,14 +47,23 @@ def finish(
             write(preparation.encoded.items.names(part), classifier.probabilities(logits))
             predicted.append(logits.argmax(1))
     tested, classes = scoring.predict_test(fitted), np.concatenate(predicted)
+    groups = fitted.groups(sample, outputs)
     if "review.npz" in wanted:
-        Review(fitted, dataset, sample, outputs).save(folder / "review.npz", classes, tested)
+        Review(fitted, dataset, sample, outputs, groups).save(
+            folder / "review.npz", classes, tested
+        )
     if "results.json" not in wanted:
         return
 
     prior, backbone = preparation.settings.prior, classifier.find_step(Backbone)
     extra = preparation.prepared.problem.unlabeled
-    results = scoring.errors(fitted, tested, classes) | {
+    errors, scale = scoring.errors(fitted, tested, classes), len(rows) / max(len(sample), 1)
+    confidence = classifier.probabilities(outputs.logits).max(1)
+    accepted = {str(p): float(np.sum(confidence >= classifier.threshold(p))) for p in _PRECISIONS}
+    results = errors | {
+        "intervals": scoring.intervals(errors),
+        "accepted": {name: count / max(len(sample), 1) for name, count in accepted.items()},
+        "far_groups": [round(scale * size) for size in np.bincount(groups + 1)[1:] if size],
         "steps": recorder.steps,
         "seconds": time.time() - recorder.started,
         "labeled": len(preparation.job.split.labeled),

@@ -9,7 +9,9 @@ import numpy as np
 from gsjax import config
 from gsjax.data.items import Items
 from gsjax.engine import loop
+from gsjax.features.base import stream
 from gsjax.learners.base import Own, Problem, Train
+from gsjax.learners.coverage import Coverage, differ_in_doubt, drawn_rows, sampled
 from gsjax.learners.evidence import assign_folds
 from gsjax.learners.network import Network
 from gsjax.models.inference import Outputs
@@ -21,6 +23,10 @@ from gsjax.training.class_weights import BALANCED, parse_class_weights
 from gsjax.training.classifier import Classifier
 from gsjax.training.holdout import HeldOut, fold_count
 from gsjax.training.preparation import Preparation, Prepared
+from gsjax.training.trust import promises
+
+_NETWORK_ROOM = 0.4  # The share of its graph's errors that a network may be rid of.
+_FOLD_ROOM = 0.5  # The same beside folds that lack a third of the labels, and may be short.
 
 
 class Observer(NamedTuple):
@@ -67,6 +73,16 @@ class Fitted:
         parts = np.split(rows, range(size, len(rows), size))
         return Outputs.join([self.encoded_outputs(items[part]) for part in parts])
 
+    def groups(self, rows: np.ndarray, outputs: Outputs) -> np.ndarray:
+        """For some of the job's rows and their outputs, the groups that no label is near, or -1."""
+        groups, items = self.classifier.groups, self.preparation.encoded.items
+        if groups is None:
+            return np.full(len(rows), -1)
+        if items.kind == "images":
+            return groups.of(outputs.features)
+        pieces = stream(self.preparation.prepared.transforms, [items[rows]])
+        return np.concatenate([groups.of(piece.values) for piece in pieces])
+
     def encoded_outputs(self, items: Items) -> Outputs:
         """Features and logits for items that have passed the encoders."""
         return self.classifier.outputs_after(len(self.preparation.encoded.steps), items)
@@ -91,7 +107,38 @@ def fit(preparation: Preparation, observer: Observer = Observer()) -> Fitted:
         fitted = _fit_blend(preparation, problem)
     else:
         fitted = _fit_network(preparation, problem, observer)
-    return _weighted(fitted, weights) if asked else fitted
+    if asked:
+        fitted = _weighted(fitted, weights)
+    return _vouched(fitted, problem) if fitted.held or fitted.shares is not None else fitted
+
+
+def _vouched(fitted: Fitted, problem: Problem) -> Fitted:
+    """The model, unsure of groups that no label is near, and with what held-out labels promise."""
+    classifier, held = fitted.classifier, fitted.held
+    rows = sampled(problem.unlabeled)
+
+    def outputs(rows: np.ndarray) -> Outputs:
+        return classifier.outputs_after(len(classifier.steps), problem.items[rows])
+
+    coverage = problem.coverage
+    if problem.items.kind == "images":  # Its pixels tell too little.
+        labeled, others = np.split(
+            np.arange(len(problem.labeled) + len(rows)), [len(problem.labeled)]
+        )
+        coverage = Coverage(outputs(np.r_[problem.labeled, rows]).features, labeled, others)
+    classifier = dataclasses.replace(classifier, groups=coverage.groups())
+    if held and held.pool is not None and len(rows):
+        if held.picked:
+            job, items = fitted.preparation.job, fitted.preparation.encoded.items
+            drawn = drawn_rows(items.names(np.arange(len(items))), job.split.labeled)
+            held = held._replace(drawn=np.isin(held.rows, drawn))
+        assert held.pool is not None
+        confidence = classifier.probabilities(outputs(rows).logits).max(1)
+        tests = held.wrong[held.random], held.logits[held.random]
+        classifier = dataclasses.replace(
+            classifier, promises=promises(*tests, held.pool, confidence)
+        )
+    return dataclasses.replace(fitted, classifier=classifier, held=held)
 
 
 def _fit_blend(preparation: Preparation, problem: Problem) -> Fitted:
@@ -121,7 +168,16 @@ def _fit_blend(preparation: Preparation, problem: Problem) -> Fitted:
     held = None
     if len(choice.tested):
         rows, labels = pool.rows[pool.labeled[choice.tested]], pool.labels[choice.tested]
-        held = HeldOut(rows, labels, choice.held, choice.labels_only)
+        room = _NETWORK_ROOM * choice.weights.get(Network, 0)
+        held = HeldOut(
+            rows,
+            labels,
+            choice.held,
+            choice.labels_only,
+            choice.pool,
+            choice.picked,
+            head_room=room,
+        )
     if np.median(np.bincount(pool.labels)[np.unique(pool.labels)]) < 2:
         classifier = calibrate(classifier, problem, held)
     worth = problem.names.weight if problem.names else 0.0
@@ -142,9 +198,10 @@ def _weighted(fitted: Fitted, weights: np.ndarray | None) -> Fitted:
     if weights is None:
         weights = 1 / (problem.expected_shares if fitted.shares is None else fitted.shares + 1e-9)
     bias = np.array(classifier.bias or 0) + classifier.temperature * np.log(weights)
-    return dataclasses.replace(
-        fitted, classifier=dataclasses.replace(classifier, bias=bias.tolist())
-    )
+    classifier, held = dataclasses.replace(classifier, bias=bias.tolist()), fitted.held
+    if held and held.pool is not None:  # The weights change the answers, and so their error.
+        held = held._replace(logits=held.logits + np.log(weights), pool=held.pool + np.log(weights))
+    return dataclasses.replace(fitted, classifier=classifier, held=held)
 
 
 def _hold_out(preparation: Preparation, observer: Observer) -> HeldOut | None:
@@ -158,8 +215,11 @@ def _hold_out(preparation: Preparation, observer: Observer) -> HeldOut | None:
     steps = math.ceil(s.train.steps * s.holdout.length / period) * period
     s, rows = config.replace(s, {"train.steps": steps}), pool.rows[pool.labeled]
 
-    def predict(settings: Settings, own: Own) -> np.ndarray:
-        logits = np.zeros((len(rows), len(preparation.job.classes)), np.float32)
+    others = pool.rows[sampled(pool.unlabeled)]
+
+    def predict(settings: Settings, own: Own) -> tuple[np.ndarray, np.ndarray]:
+        """The logits of the held-out labels, and of the ``others``, which the folds share out."""
+        logits, parts = np.zeros((len(rows), len(preparation.job.classes)), np.float32), []
         for fold in range(fold_of.max() + 1):
             held = fold_of == fold
             prepared = preparation.prepare(np.where(held, -1, pool.labels))
@@ -169,10 +229,16 @@ def _hold_out(preparation: Preparation, observer: Observer) -> HeldOut | None:
             )
             fitted = assemble(preparation, prepared, Network.fit(problem))
             logits[held] = fitted.outputs(rows[held]).logits
-        return logits[slots]
+            parts.append(fitted.outputs(others[fold :: fold_of.max() + 1]).logits)
+        return logits[slots], np.concatenate(parts)
 
     baseline = None
     if s.holdout.compare:
         alone = config.replace(s, LABELS_ONLY | {"graph.path": ""})
-        baseline = predict(alone, Own(preparation.own.model)).argmax(1)
-    return HeldOut(rows[slots], pool.labels[slots], predict(s, preparation.own), baseline)
+        baseline = predict(alone, Own(preparation.own.model))[0].argmax(1)
+    logits, pooled = predict(s, preparation.own)
+    is_too_even = preparation.prepared.problem.coverage.is_too_even()
+    picked = is_too_even or differ_in_doubt(pool.labels, logits, pooled)
+    return HeldOut(
+        rows[slots], pool.labels[slots], logits, baseline, pooled, picked, head_room=_FOLD_ROOM
+    )

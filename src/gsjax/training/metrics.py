@@ -22,8 +22,9 @@ def summarize(
     info, rows = jax.tree.map(lambda *parts: np.concatenate(parts), *jax.device_get(window))
     record: Record = {name: float(values.mean()) for name, values in info.metrics.items()}
     if rows.size:
-        targets = info.targets.ravel()
-        record["accepted_share"] = float(info.accepted.mean())
+        unpadded = slice(None), slice(rows.shape[1])
+        targets = info.targets[unpadded].ravel()
+        record["accepted_share"] = float(info.accepted[unpadded].mean())
         record["target_shares"] = (np.bincount(targets, minlength=classes) / len(targets)).tolist()
         record["target_error"] = error_percent(targets, truth(rows.ravel()))
     return record

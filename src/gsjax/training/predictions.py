@@ -5,6 +5,7 @@ import csv
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,26 +21,48 @@ _OTHER_FORMATS = (
 )
 
 
+class Extras(NamedTuple):
+    """The columns that may follow ``COLUMNS``.
+
+    Attributes:
+        threshold: Adds ``accepted``, which says whether the confidence reaches it.
+        probabilities: Adds one for each class.
+    """
+
+    threshold: float | None = None
+    probabilities: bool = False
+
+
 @contextlib.contextmanager
 def predictions_csv(
-    path: Path, classes: Sequence[str]
+    path: Path, classes: Sequence[str], extras: Extras = Extras()
 ) -> Iterator[Callable[[np.ndarray, np.ndarray], None]]:
     """A function that adds rows, given their names and ``(n, c)`` probabilities."""
-    names = [as_cell(name) for name in classes]
+    names, header = np.array([as_cell(name) for name in classes], object), list(COLUMNS)
+    if extras.threshold is not None:
+        header.append("accepted")
+    if extras.probabilities:
+        header += [f"p({name})" for name in classes]
     with (
         writing(path) as partial,
         partial.open("w", newline="", encoding="utf-8", errors="replace") as file,
     ):
         writer = csv.writer(file, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
-        writer.writerow(COLUMNS)
+        writer.writerow(header)
 
         def write(ids: np.ndarray, p: np.ndarray) -> None:
-            writer.writerows(
-                (as_cell(name), names[label], f"{confidence:.4f}")
-                for name, label, confidence in zip(ids, p.argmax(1), p.max(1), strict=True)
-            )
+            columns = [map(as_cell, ids), names[p.argmax(1)], _decimals(p.max(1))]
+            if extras.threshold is not None:
+                columns.append(np.where(p.max(1) >= extras.threshold, "yes", "no"))
+            if extras.probabilities:
+                columns += map(_decimals, p.T)
+            writer.writerows(zip(*columns, strict=True))
 
         yield write
+
+
+def _decimals(values: np.ndarray) -> list[str]:
+    return [f"{value:.4f}" for value in values.tolist()]
 
 
 @contextlib.contextmanager

@@ -10,6 +10,8 @@ from gsjax.data.dataset import Dataset
 from gsjax.features.pixels import Pixels
 from gsjax.features.table import Columns
 from gsjax.features.text import EncodeText
+from gsjax.learners.coverage import sampled
+from gsjax.learners.picking import pick, without_copies
 from gsjax.models.inference import Outputs
 from gsjax.outputs import writing
 from gsjax.training.fit import Fitted
@@ -17,22 +19,10 @@ from gsjax.training.fit import Fitted
 _LISTED = 24
 _MAPPED = 1500
 _EXPLAINED = 20
+_GROUPS_SHOWN, _EACH_GROUP = 3, 4
 _SIGNS_SHOWN = 400
 
 Arrays = dict[str, np.ndarray]
-
-
-def worth_labeling(features: np.ndarray, probabilities: np.ndarray, count: int) -> np.ndarray:
-    """Places of doubtful rows, most doubtful first, passing over near-copies of earlier ones."""
-    top = np.sort(probabilities, 1)[:, -2:]
-    candidates = np.argsort(top[:, 1] - top[:, 0])[: 4 * count]
-    points = features[candidates]
-    away, chosen = np.full(len(points), np.inf), [0]
-    for _ in range(min(count, len(points)) - 1):
-        away = np.minimum(away, np.linalg.norm(points - points[chosen[-1]], axis=1))
-        away[chosen] = -1
-        chosen.append(int(away.argmax()))
-    return candidates[sorted(chosen)] if len(candidates) else candidates
 
 
 def _beginning(text: str) -> str:
@@ -48,24 +38,27 @@ class Review:
         dataset: The data, with any hidden labels.
         rows: The unlabelled rows, or a sample of them.
         outputs: The model's outputs on those.
+        groups: For each of those, the group that no label is near, or -1.
     """
 
     fitted: Fitted
     dataset: Dataset
     rows: np.ndarray
     outputs: Outputs
+    groups: np.ndarray
 
     def save(self, path: Path, predicted: np.ndarray, tested: np.ndarray | None) -> None:
         """Writes the file, given the classes of all unlabelled rows and of any test set."""
         split, classes = self.fitted.preparation.job.split, len(self.dataset.classes)
         labeled = self.fitted.outputs(split.labeled)
-        groups = {
+        parts = {
             "map": self._map(labeled),
-            "next": self._next(),
+            "next": self._next(labeled, self.groups),
+            "far": self._far(self.groups),
             "doubtful": self._doubtful(labeled),
             "example": self._examples(),
         }
-        arrays = {f"{group}/{k}": x for group, part in groups.items() for k, x in part.items()}
+        arrays = {f"{group}/{k}": x for group, part in parts.items() for k, x in part.items()}
         arrays |= self._confusion(predicted, tested)
         arrays["predicted_counts"] = np.bincount(predicted, minlength=classes)
         arrays["labeled_counts"] = np.bincount(split.labels, minlength=classes)
@@ -106,10 +99,24 @@ class Review:
             "given": np.arange(len(other) + len(given)) >= len(other),
         }
 
-    def _next(self) -> Arrays:
+    def _next(self, labeled: Outputs, groups: np.ndarray) -> Arrays:
+        """As ``gsjax.suggest`` would choose, among fewer items."""
+        places = sampled(np.arange(len(self.rows)))
         probabilities = self.fitted.classifier.probabilities(self.outputs.logits)
-        picks = worth_labeling(self.outputs.features, probabilities, _LISTED)
+        known = sampled(np.arange(len(labeled.features)))
+        x = np.concatenate([self.outputs.features[places], labeled.features[known]])
+        is_open, picks = np.arange(len(x)) < len(places), places[:0]
+        if count := min(_LISTED, len(without_copies(x, is_open))):
+            own = np.pad(groups[places], (0, len(known)), constant_values=-1)
+            picks = places[pick(x, is_open, count, probabilities[places], own)]
         return self._shown(self.rows[picks]) | {"probabilities": probabilities[picks]}
+
+    def _far(self, groups: np.ndarray) -> Arrays:
+        """A few items of each group that no label is near."""
+        numbers = np.unique(groups[groups >= 0])[:_GROUPS_SHOWN]
+        own = [np.flatnonzero(groups == number) for number in numbers]
+        picks = np.array([i for rows in own for i in rows[:: -(-len(rows) // _EACH_GROUP)]], int)
+        return self._shown(self.rows[picks]) | {"group": groups[picks]}
 
     def _doubtful(self, labeled: Outputs) -> Arrays:
         """The given labels that the folds, or without folds the model, most disagree with."""

@@ -18,6 +18,7 @@ from gsjax.settings import Settings
 from gsjax.training import folder, identity
 from gsjax.training.finishing import OUTPUTS, finish
 from gsjax.training.fit import Observer, fit
+from gsjax.training.hosts import check_hosts_agree
 from gsjax.training.job import make_job
 from gsjax.training.preparation import Preparation
 from gsjax.training.scoring import Scoring
@@ -47,7 +48,6 @@ def run(
         **parts: Your own Flax ``model``, ``method``, or ``(n, n)`` weights as ``graph``.
     """
     started, is_first = started or time.time(), jax.process_index() == 0
-    devices.check_batch(settings.train.unlabeled_batch)
     preparation = Preparation(make_job(dataset, settings), settings, Own(**parts))
     asked = identity.Identity(
         settings,
@@ -55,6 +55,7 @@ def run(
         identity.fingerprint(dataset, settings),
         identity.own_parts(preparation),
     )
+    check_hosts_agree(asked)
     path = Path(workdir).expanduser() if workdir else folder.default_folder(asked, dataset)
     with folder.claim(path) if is_first else contextlib.nullcontext():
         say(f"Run folder: {path}")

@@ -9,6 +9,7 @@ from gsjax.data.dataset import Dataset
 from gsjax.data.items import Items
 from gsjax.training.fit import Fitted
 from gsjax.training.preparation import Preparation
+from gsjax.training.trust import wilson
 
 _ROWS_AT_ONCE = 100_000
 
@@ -66,6 +67,18 @@ class Scoring:
         if len(split.validation):
             val_error = error_percent(predict_rows(fitted, split.validation), y[split.validation])
         return {"test_error": test_error, "val_error": val_error}
+
+    def intervals(self, errors: dict[str, float | None]) -> dict[str, list[float]]:
+        """The 90% interval of each of the ``errors`` that is known."""
+        y, split = self._dataset.y, self._preparation.job.split
+        tested = y[split.unlabeled] if self._dataset.y_test is None else self._dataset.y_test
+        intervals = {}
+        for name, truth in (("test_error", tested), ("val_error", y[split.validation])):
+            if (error := errors[name]) is not None:
+                count = int(np.sum(truth >= 0))
+                _, low, high = wilson(min(error / 100, 1) * count, count)
+                intervals[name] = [100 * low, 100 * high]
+        return intervals
 
     def test_copies(self) -> int:
         """The number of test and validation items that are copies of training items."""
