@@ -2,6 +2,7 @@ site_name: gsjax
 nav:
   - index.md
   - Your own data: own-data.md
+  - Labelling: labeling.md
   - Training: training.md
   - Data sets: data.md
   - GPUs and clusters: scaling.md

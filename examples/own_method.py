@@ -16,7 +16,7 @@ def mean_teacher(weight):
     def loss(state, views, axis_name):
         value, (state, info) = labeled.loss(state, views, axis_name)
         gap = jax.nn.softmax(views.unlabeled.logits) - jax.nn.softmax(views.clean_unlabeled.logits)
-        consistency = batch_mean(jnp.sum(gap**2, 1), axis_name=axis_name)
+        consistency = batch_mean(jnp.sum(gap**2, 1), views.mask, axis_name)
         info = info._replace(metrics=info.metrics | {"consistency": consistency})
         return value + weight * views.progress * consistency, (state, info)
 

@@ -1,6 +1,6 @@
 """Labels new items with a saved model.
 
-python -m gsjax.predict --workdir=runs/b --input=new_photos/ --output=labels.csv
+python -m gsjax.predict --workdir=runs/b --input=new_photos/ --output=answers.csv
 """
 
 import argparse

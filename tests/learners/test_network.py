@@ -1,7 +1,11 @@
 import numpy as np
 import pytest
-from helpers import as_dataset, training
+from helpers import as_dataset, blobs, training
 from scipy import sparse
+
+from gsjax.data.items import Items
+from gsjax.learners import graph
+from gsjax.settings import Graph
 
 
 @pytest.mark.parametrize(
@@ -35,3 +39,15 @@ def test_shifts_make_nine_copies_without_the_validation_rows():
     assert len(data.x) == 45
     assert np.bincount(data.pool % 5).tolist() == [8, 8, 9, 0, 9]
     assert data.x[::5].sum(0)[1:4, 1:4].ravel().tolist() == [255] * 9
+
+
+def test_a_large_graph_is_built_once(data_dir, monkeypatch):
+    def weights(x):
+        return graph.Geometry(Items("vectors", x), np.arange(len(x)), Graph()).weights.toarray()
+
+    monkeypatch.setattr(graph, "_WORTH_KEEPING", 100)
+    x, other = blobs()[0], blobs(seed=1)[0]
+    first = weights(x)
+    assert np.any(weights(other) != first)
+    monkeypatch.setattr(graph, "knn_graph", None)
+    np.testing.assert_array_equal(weights(x), first)

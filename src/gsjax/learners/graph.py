@@ -1,20 +1,25 @@
 """The fixed graph on the inputs."""
 
+import contextlib
 import dataclasses
 import functools
+import hashlib
+import zipfile
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from gsjax.data.items import Items, Rows, blocks, dense
+from gsjax.data.items import Items, Rows, add_to_digest, blocks, dense
 from gsjax.errors import UserError
 from gsjax.features.base import entries_per_row, spaced
 from gsjax.features.scaling import principal_axes, strongest_axes
+from gsjax.files import data_dir, replacing
 from gsjax.ops.neighbors import knn_graph
 from gsjax.settings import Graph
 
 _IMAGE_COMPONENTS = 50
+_WORTH_KEEPING = 10_000  # Rows. A smaller graph takes a fraction of a second.
 _NO_MANIFOLD = 0.72  # g50c and Text lie above this share, and digits and photos below.
 _PRINCIPAL_COMPONENTS = 128
 
@@ -74,7 +79,7 @@ class Geometry:
     def weights(self) -> Any:
         """The graph, as a SciPy CSR matrix with an edge in every row."""
         if not self.is_given:
-            return neighbor_weights(self.points, self.rows, self.settings.k)
+            return _kept_weights(self.points, self.rows, self.settings.k)
         weights = sparse.load_npz(self.settings.path) if self.own is None else self.own
         return checked_weights(weights, len(self.items), self.rows)
 
@@ -93,6 +98,24 @@ def neighbor_weights(points: Rows, rows: np.ndarray, k: int) -> Any:
     edges = (np.ones(nearest.size, np.float32), (np.repeat(rows, k), nearest.ravel()))
     weights = sparse.csr_matrix(edges, (points.shape[0],) * 2)
     return with_loops(weights + weights.T)
+
+
+def _kept_weights(points: Rows, rows: np.ndarray, k: int) -> Any:
+    """``neighbor_weights``. A large graph is kept on disk, for the next round of labels."""
+    if len(rows) < _WORTH_KEEPING:
+        return neighbor_weights(points, rows, k)
+    digest = hashlib.sha256(repr((points.shape, k)).encode())
+    for x in (points, rows):
+        add_to_digest(digest, x)
+    path = data_dir() / "features/graphs" / f"{digest.hexdigest()[:24]}.npz"
+    with contextlib.suppress(OSError, ValueError, EOFError, zipfile.BadZipFile):
+        return sparse.load_npz(path)
+    weights = neighbor_weights(points, rows, k)
+    with contextlib.suppress(OSError):  # Without the file, the next run is only slower.
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as partial:
+            sparse.save_npz(partial, weights, compressed=False)
+    return weights
 
 
 def checked_weights(weights: Any, size: int, rows: np.ndarray) -> Any:

@@ -76,7 +76,8 @@ def _content(round_: Round, row: int) -> dict[str, Any]:
     if item.kind == "text":
         return {"text": item.values[0]}
     if item.kind == "table":
-        return {"fields": [(cells.name, cells.text[0].as_py()) for cells in item.values.columns()]}
+        fields = [(cells.name, cells.text[0].as_py()) for cells in item.values.columns()]
+        return {"fields": fields} if len(fields) > 1 else {"text": fields[0][1]}
     if dataset.reader["kind"] == "images":
         source = Path(data.path).expanduser()
         file = (source if source.is_dir() else source.parent) / str(item.names(np.arange(1))[0])

@@ -11,7 +11,7 @@ from gsjax.data.items import Items
 from gsjax.engine import loop
 from gsjax.features.base import stream
 from gsjax.learners.base import Own, Problem, Train
-from gsjax.learners.coverage import Coverage, differ_in_doubt, drawn_rows, sampled
+from gsjax.learners.coverage import differ_in_doubt, sampled
 from gsjax.learners.evidence import assign_folds
 from gsjax.learners.network import Network
 from gsjax.models.inference import Outputs
@@ -23,7 +23,7 @@ from gsjax.training.class_weights import BALANCED, parse_class_weights
 from gsjax.training.classifier import Classifier
 from gsjax.training.holdout import HeldOut, fold_count
 from gsjax.training.preparation import Preparation, Prepared
-from gsjax.training.trust import promises
+from gsjax.training.vouching import vouch
 
 _NETWORK_ROOM = 0.4  # The share of its graph's errors that a network may be rid of.
 _FOLD_ROOM = 0.5  # The same beside folds that lack a third of the labels, and may be short.
@@ -109,35 +109,9 @@ def fit(preparation: Preparation, observer: Observer = Observer()) -> Fitted:
         fitted = _fit_network(preparation, problem, observer)
     if asked:
         fitted = _weighted(fitted, weights)
-    return _vouched(fitted, problem) if fitted.held or fitted.shares is not None else fitted
-
-
-def _vouched(fitted: Fitted, problem: Problem) -> Fitted:
-    """The model, unsure of groups that no label is near, and with what held-out labels promise."""
-    classifier, held = fitted.classifier, fitted.held
-    rows = sampled(problem.unlabeled)
-
-    def outputs(rows: np.ndarray) -> Outputs:
-        return classifier.outputs_after(len(classifier.steps), problem.items[rows])
-
-    coverage = problem.coverage
-    if problem.items.kind == "images":  # Its pixels tell too little.
-        labeled, others = np.split(
-            np.arange(len(problem.labeled) + len(rows)), [len(problem.labeled)]
-        )
-        coverage = Coverage(outputs(np.r_[problem.labeled, rows]).features, labeled, others)
-    classifier = dataclasses.replace(classifier, groups=coverage.groups())
-    if held and held.pool is not None and len(rows):
-        if held.picked:
-            job, items = fitted.preparation.job, fitted.preparation.encoded.items
-            drawn = drawn_rows(items.names(np.arange(len(items))), job.split.labeled)
-            held = held._replace(drawn=np.isin(held.rows, drawn))
-        assert held.pool is not None
-        confidence = classifier.probabilities(outputs(rows).logits).max(1)
-        tests = held.wrong[held.random], held.logits[held.random]
-        classifier = dataclasses.replace(
-            classifier, promises=promises(*tests, held.pool, confidence)
-        )
+    if fitted.held is None and fitted.shares is None:  # A benchmark's run, which holds nothing out.
+        return fitted
+    classifier, held = vouch(fitted.classifier, fitted.held, problem, preparation)
     return dataclasses.replace(fitted, classifier=classifier, held=held)
 
 
@@ -180,7 +154,7 @@ def _fit_blend(preparation: Preparation, problem: Problem) -> Fitted:
         )
     if np.median(np.bincount(pool.labels)[np.unique(pool.labels)]) < 2:
         classifier = calibrate(classifier, problem, held)
-    worth = problem.names.weight if problem.names else 0.0
+    worth = problem.names.weight if problem.names and list(choice.weights) != [Network] else 0.0
     return Fitted(classifier, preparation, held, choice.shares, worth)
 
 

@@ -10,7 +10,7 @@ from gsjax.training import trust
 
 _FOLDS_TO_COMPARE = 3
 _Z = 1.96
-_FEWEST_DRAWN = 20
+FEWEST_DRAWN = 20
 
 
 class HeldOut(NamedTuple):
@@ -41,7 +41,7 @@ class HeldOut(NamedTuple):
         """``(m,)``, true for the labels that stand for the pool."""
         if not self.picked:
             return np.ones(len(self.labels), bool)
-        if self.drawn is None or self.drawn.sum() < _FEWEST_DRAWN:
+        if self.drawn is None or self.drawn.sum() < FEWEST_DRAWN:
             return np.zeros(len(self.labels), bool)
         return self.drawn
 
