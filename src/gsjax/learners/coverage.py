@@ -23,7 +23,8 @@ _TRUSTED = 0.5  # The share of a grouped item's probability that stays where the
 # In standard errors. The suite's suggested labels pass one of these, and its random ones seldom.
 _TOO_EVEN, _OTHER_DOUBT = 3.0, 3.5
 _DRAWS = 30
-_FEWEST_EACH = 8  # With fewer labels a class, holding one out lowers its confidence in any case.
+# With fewer labels a class, holding one out lowers its confidence in any case.
+_FEWEST_EACH, _OTHER_DOUBT_OF_FEW = 8, 7.5
 _ANSWERED, _SURE_PREFIX = 0.85, 8.0
 
 
@@ -140,11 +141,12 @@ def differ_in_doubt(labels: np.ndarray, held: np.ndarray, pool: np.ndarray) -> b
     """
     counts = np.unique(labels, return_counts=True)[1]
     n, m = len(held), len(pool)
-    if min(n, m) < 2 or np.median(counts) < _FEWEST_EACH:
+    if min(n, m) < 2:
         return False
+    limit = _OTHER_DOUBT_OF_FEW if np.median(counts) < _FEWEST_EACH else _OTHER_DOUBT
     ours, theirs = (np.sort(softmax(x.astype(np.float64), 1).max(1)) for x in (held, pool))
     below = (theirs.searchsorted(ours, "left") + theirs.searchsorted(ours, "right")).sum() / 2
-    return bool(abs(below - n * m / 2) > _OTHER_DOUBT * np.sqrt(n * m * (n + m + 1) / 12))
+    return bool(abs(below - n * m / 2) > limit * np.sqrt(n * m * (n + m + 1) / 12))
 
 
 def lottery(ids: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ from gsjax.training.holdout import HeldOut, fold_count
 from gsjax.training.preparation import Preparation, Prepared
 from gsjax.training.vouching import vouch
 
-_NETWORK_ROOM = 0.4  # The share of its graph's errors that a network may be rid of.
+_NETWORK_ROOM = 0.3  # The share of its graph's errors that a network may be rid of.
 _FOLD_ROOM = 0.5  # The same beside folds that lack a third of the labels, and may be short.
 
 

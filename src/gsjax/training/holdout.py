@@ -24,6 +24,7 @@ class HeldOut(NamedTuple):
         pool: ``(u, c)`` such models' logits of some unlabelled rows.
         picked: Whether the labels are plainly no random sample.
         drawn: ``(m,)``, true for those among picked labels that are one.
+        picked_share: The share of the items outside that sample that have a label.
         head_room: The share of these models' errors that the final one may be rid of.
     """
 
@@ -34,6 +35,7 @@ class HeldOut(NamedTuple):
     pool: np.ndarray | None = None
     picked: bool = False
     drawn: np.ndarray | None = None
+    picked_share: float = 0.0
     head_room: float = 0.0
 
     @property
@@ -52,11 +54,18 @@ class HeldOut(NamedTuple):
 
     def estimate(self) -> trust.Estimate:
         """The final model's error on the unlabelled items."""
-        if self.random.any():
-            estimate = trust.from_random(self.wrong[self.random])
+        wrong, random = self.wrong, self.random
+        if random.all():
+            estimate = trust.from_random(wrong)
+        elif random.any():
+            # The sample stands for the picked items too, and those have left the pool.
+            share, gone = self.picked_share, wrong[~random].mean()
+            ends = (np.array(trust.from_random(wrong[random])) - share * gone) / (1 - share)
+            estimate = trust.Estimate(*ends.clip(0, 1))
+            estimate = estimate._replace(high=max(estimate.high, trust.wilson(0, random.sum()).high))
         else:
             assert self.pool is not None
-            estimate = trust.from_picked(self.wrong, self.logits, self.pool)
+            estimate = trust.from_picked(wrong, self.logits, self.pool)
         return estimate._replace(low=estimate.low * (1 - self.head_room))
 
     def summary(self) -> dict[str, Any]:

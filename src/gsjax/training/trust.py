@@ -8,7 +8,7 @@ from scipy.special import expit, log_expit, logit, softmax
 
 _Z = 1.645  # For 90% intervals.
 # Chosen on the suite. Margins are in log odds of an error.
-_SHARED = 1.6  # Held-out fits share their labels, so this many tests count as one.
+_SHARED = 1.4  # Held-out fits share their labels, so this many tests count as one.
 _PICKED_SHIFT, _PICKED_SPREAD = 0.4, 0.45
 _ACCEPT_Z, _ACCEPT_MARGIN = 1.28, 0.65
 _SLOPE, _SLOPE_SPREAD = 0.9, 0.3

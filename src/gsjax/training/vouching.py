@@ -39,9 +39,14 @@ def _outputs(classifier: Classifier, problem: Problem, rows: np.ndarray) -> Outp
 
 def _with_drawn(held: HeldOut, preparation: Preparation) -> HeldOut:
     """Marks the labels that were asked for at random. Any others beside them count as picked."""
-    items = preparation.encoded.items
+    items, split = preparation.encoded.items, preparation.job.split
     if not held.picked and len(items) > _QUICK_LOTTERY:
         return held
-    drawn = drawn_rows(items.names(np.arange(len(items))), preparation.job.split.labeled)
+    drawn = drawn_rows(items.names(np.arange(len(items))), split.labeled)
     is_drawn = np.isin(held.rows, drawn)
-    return held._replace(drawn=is_drawn, picked=bool(held.picked or is_drawn.sum() >= FEWEST_DRAWN))
+    others = len(split.labeled) - len(drawn)
+    return held._replace(
+        drawn=is_drawn,
+        picked=bool(held.picked or is_drawn.sum() >= FEWEST_DRAWN),
+        picked_share=others / (others + len(split.unlabeled)),
+    )
