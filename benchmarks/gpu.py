@@ -1,4 +1,4 @@
-"""Everything that is measured on a GPU, in under ten minutes. On a CPU it is a short rehearsal.
+"""Errors and speeds on a GPU, sized for ten minutes of an H100. On a CPU it is a short rehearsal.
 
 python benchmarks/gpu.py [--norb NAME] [--encoders TEXT_MODEL IMAGE_MODEL]
 
@@ -21,7 +21,12 @@ import numpy as np
 
 ROOT = Path(__file__).parents[1]
 TESTS = ("tests/ops", "tests/engine", "tests/models")
-TIMED = ("mnist100.py:gscnn", "mnist100.py:mantcnn", "cifar10_4000.py:gscnn", "norb1000.py:mantcnn")
+TIMED = {  # The steps that there is time for.
+    "mnist100.py:gscnn": 16_000,
+    "mnist100.py:mantcnn": 16_000,
+    "cifar10_4000.py:gscnn": 12_000,
+    "norb1000.py:mantcnn": 3000,
+}
 PAPERS = ("mnist100.py:paper_gscnn", "mnist100.py:paper_mantcnn")
 PROFILED = ("mnist100.py:gscnn", "cifar10_4000.py:gscnn")
 REHEARSAL = ("--config.train.steps=4", "--config.train.evaluations=0")
@@ -36,6 +41,10 @@ def call(*arguments):
     if done.returncode:
         raise RuntimeError(last)
     return time.time() - start, last
+
+
+def on_card(steps):
+    return "--config.budget=gpu", f"--config.train.steps={steps}"
 
 
 def train(spec, flags, *changes):
@@ -57,9 +66,12 @@ def profiled(spec, budget):
     from step_profile import profile
 
     from gsjax import config
+    from gsjax.hardware import on_accelerator
     from gsjax.training.opening import open_data
 
-    whole, parts = profile(*open_data(config.read_config(f"configs/{spec}")), float(budget))
+    overrides = {"budget": "gpu" if on_accelerator() else "cpu"}
+    dataset, settings = open_data(config.read_config(f"configs/{spec}"), overrides)
+    whole, parts = profile(dataset, settings, float(budget))
     shares = ", ".join(f"{name} {seconds / whole:.0%}" for name, seconds in parts.items())
     return f"{1e3 * whole:.2f} ms: {shares}"
 
@@ -123,15 +135,15 @@ def main(flags):
         rows |= {f"`{x}`": pool.submit(attempt, train, x, flags, *length) for x in PAPERS}
         if on_gpu:  # A run's length is no part of its compilation.
             for spec in TIMED:
-                pool.submit(attempt, train, spec, flags, "--config.train.steps=50")
+                pool.submit(attempt, train, spec, flags, *on_card(50))
             for spec in PROFILED:
                 pool.submit(attempt, apart, profiled, spec, 0.1)
             pool.submit(attempt, apart, encoded, *flags.encoders)
     for name, row in rows.items():
         show(name, row.result())
     show("Seconds so far", f"{time.time() - started:.0f}")
-    for spec in TIMED:
-        show(f"`{spec}`", attempt(train, spec, flags, *length))
+    for spec, steps in TIMED.items():
+        show(f"`{spec}`", attempt(train, spec, flags, *(length or on_card(steps))))
     for spec in PROFILED:
         show(f"A step of `{spec}`", attempt(apart, profiled, spec, 1.5))
     show("Encoders", attempt(apart, encoded, *flags.encoders))

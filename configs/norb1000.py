@@ -13,6 +13,6 @@ def get_config(variant: str = "mantcnn") -> ConfigDict:
     config.data.name = "smallnorb"
     config.data.num_labeled = 1000
     config.train.cpu_steps = 4000
-    config.train.gpu_steps = 5000
+    config.train.gpu_steps = 15_000
     config.augment.flip = False  # Mirroring a stereo pair turns its depth inside out.
     return config

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -143,6 +144,15 @@ def test_the_coordinator_listens_only_where_it_is_told(monkeypatch, bind):
     main._join_processes(main._parser().parse_args(flags))
     assert calls[0]["coordinator_bind_address"] == (bind or "127.0.0.1:1")
     assert options["jax_enable_compilation_cache"] is False
+
+
+def test_a_gpu_user_is_told_of_the_larger_budget(train, monkeypatch, capsys):
+    monkeypatch.setattr(hardware, "on_accelerator", lambda: True)
+    monkeypatch.setattr("gsjax.training.run.run", lambda *_, **__: sys.exit())
+    for budget in ("cpu", "gpu"):
+        with pytest.raises(SystemExit):
+            train("digits.py", budget=budget)
+        assert ("--config.budget=gpu" in capsys.readouterr().err) == (budget == "cpu")
 
 
 def test_a_gpu_that_jax_cannot_use_is_named(monkeypatch, tmp_path):

@@ -14,8 +14,9 @@ from collections.abc import Iterator, Sequence
 
 from gsjax import cli, config
 from gsjax.errors import LOGGER, Stopped, UserError, say
-from gsjax.recipes import VARIANTS
+from gsjax.recipes import VARIANTS, recipe_values
 from gsjax.reporting.summary import describe
+from gsjax.settings import Settings
 
 _CLASSES_SHOWN = 12
 
@@ -76,6 +77,10 @@ def _leaving_at_once(several: bool) -> Iterator[None]:
         os._exit(1)
 
 
+def _has_larger_budget(s: Settings) -> bool:
+    return recipe_values(s.recipe, s.variant, "gpu") != recipe_values(s.recipe, s.variant, s.budget)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Runs the command."""
     started = time.time()
@@ -90,7 +95,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if flags.num_processes > 1:
             _join_processes(flags)
 
-        from gsjax.hardware import idle_gpu_advice
+        from gsjax.hardware import idle_gpu_advice, on_accelerator
         from gsjax.training.opening import open_data
         from gsjax.training.run import run
         from gsjax.training.unused import check_overrides
@@ -102,11 +107,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         recipe = f"Recipe: {settings.recipe}, {settings.variant}"
         if settings.blend.learners == ("network",):
             recipe += f"; {settings.model.name}"
-        if settings.budget == "gpu" and settings.recipe in ("digits", "photos"):
-            recipe += " at the GPU budget"
         if settings.model.backbone:
             recipe += f" on the pretrained {settings.model.backbone}"
         say(f"{recipe}.")
+        if on_accelerator() and _has_larger_budget(settings):
+            say("This is the small recipe for a CPU; --config.budget=gpu gives a larger one.")
         names = ", ".join(dataset.classes[:_CLASSES_SHOWN])
         if len(dataset.classes) > _CLASSES_SHOWN:
             names += ", …"

@@ -103,14 +103,14 @@ _KINDS: dict[str, Values] = {
 }
 
 _GPU: dict[str, Values] = {
-    "digits": {"model.width": 64, "train.steps": 16_000},
-    "photos": {"model.width": 96, "model.features": 128, "train.steps": 30_000},
+    "digits": {"model.width": 64, "train.steps": 30_000},
+    "photos": {"model.name": "resnet", "model.depth": 4, "train.steps": 60_000},
 }
 _GPU_BATCH: Values = {
     "model.dtype": "bfloat16",
     "train.labeled_batch": 64,
     "train.unlabeled_batch": 448,
-    "completion.every": 64,
+    "completion.every": 16,  # On an H100, one solve takes as long as four steps on digits.
 }
 
 _ALONE: Values = {

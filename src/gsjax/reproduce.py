@@ -21,12 +21,10 @@ from gsjax.settings import Settings
 
 
 def _settings(cell: Cell, split: int, overrides: Values) -> Settings:
-    from gsjax.training.opening import hardware_values
-
     changes = config.read_config(f"configs/{cell.config}") | cell.changes | {"seed": split}
     if changes.get("data.split", -1) >= 0:
         changes["data.split"] = split
-    return config.resolve(changes, hardware_values(), overrides)
+    return config.resolve(changes, overrides=overrides)
 
 
 @functools.lru_cache(maxsize=4)

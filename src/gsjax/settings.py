@@ -169,8 +169,6 @@ class Augment:
     """Thickens or thins strokes, in pixels."""
     color: Amount = 0.0
     """Changes brightness, contrast and saturation."""
-    tone: Share = 0.0
-    """The chance of each of four harsher changes: solarising, posterising, a tint and sharpness."""
     cutout: Share = 0.0
     """The side of a blanked square, as a share of the image's."""
     mild: Share = 0.0

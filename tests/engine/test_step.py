@@ -1,5 +1,6 @@
 """The train step, on one device and on four."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -148,3 +149,9 @@ def test_step_compiles_once_across_steps_and_seeds_and_never_reads_back(caplog, 
                 states += [progress.state for progress in calls]
             assert jax.tree.leaves(states[0].params)[0].is_deleted()
     assert len([m for m in caplog.messages if m.startswith("Compiling")]) == 2  # init and step
+
+
+def test_completion_solves_only_in_every_nth_step():
+    e = experiment(METHODS["seldom"] | {"train.log_every": 1})
+    maps = [np.array(progress.state.method.solution.matrix) for progress in loop.train(*e)]
+    assert [np.array_equal(a, b) for a, b in itertools.pairwise(maps)] == [1, 0, 1, 0, 1]

@@ -38,20 +38,6 @@ def sample_bilinear(image: Array, rows: Array, columns: Array) -> Array:
     return upper + down * (c + right * (d - c) - upper)
 
 
-def _retoned(key: Array, image: Array, chance: Array) -> Array:
-    """The changes of RandAugment (Cubuk et al., 2020) that neither warp nor scale an image."""
-    channels = image.shape[2]
-    draw = jax.random.uniform(key, (7 + channels,), image.dtype)
-    solarises, posterises, tints, sharpens = draw[:4] < chance
-    edged = jnp.pad(image, ((1, 1), (1, 1), (0, 0)), mode="edge")
-    around = (edged[:-2, 1:-1] + edged[2:, 1:-1] + edged[1:-1, :-2] + edged[1:-1, 2:]) / 4
-    image += jnp.where(sharpens, 2 * draw[4] - 1, 0) * (image - around)
-    image = jnp.clip(image, 1e-4, 1) ** jnp.where(tints, jnp.exp(draw[7:] - 0.5), 1)[None, None]
-    levels = jnp.round(3 + 12 * draw[5])
-    image = jnp.where(posterises, jnp.round(image * levels) / levels, image)
-    return jnp.where(solarises & (image > draw[6]), 1 - image, image)
-
-
 def augment_image(
     key: Array,
     image: Array,
@@ -65,7 +51,6 @@ def augment_image(
     nearest: bool = False,
     stroke: float = 0.0,
     color: float = 0.0,
-    tone: float = 0.0,
     cutout: float = 0.0,
     mild: float = 0.0,
 ) -> Array:
@@ -83,8 +68,6 @@ def augment_image(
         nearest: Whether to take the nearest pixel. Interpolation blurs what is sharp at test.
         stroke: Thickens or thins bright strokes; 1 is a pixel on each side.
         color: Changes brightness, contrast and saturation.
-        tone: The chance of each of four harsher changes: solarising, posterising, a tint and
-            sharpness.
         cutout: The side of a blanked square, as a share of the image's.
         mild: The share of images that get a quarter of every amount and no cut-out.
 
@@ -124,8 +107,6 @@ def augment_image(
         level = grey.mean()
         image = level * (1 + color * u[10] / 2) + jnp.exp(color * u[11]) * (image - level)
         image = jnp.clip(image, 0, 1)
-    if tone:
-        image = _retoned(jax.random.fold_in(key, 1), image, jnp.where(gentle, 0, tone))
     if cutout:
         half = jnp.where(gentle, 0, cutout * (draw[12] + 3) / 8)
         inside = (jnp.abs(y / h - draw[13] / 2) < half) & (jnp.abs(x / w - draw[14] / 2) < half)

@@ -62,7 +62,9 @@ class HeldOut(NamedTuple):
             share, gone = self.picked_share, wrong[~random].mean()
             ends = (np.array(trust.from_random(wrong[random])) - share * gone) / (1 - share)
             estimate = trust.Estimate(*ends.clip(0, 1))
-            estimate = estimate._replace(high=max(estimate.high, trust.wilson(0, random.sum()).high))
+            estimate = estimate._replace(
+                high=max(estimate.high, trust.wilson(0, random.sum()).high)
+            )
         else:
             assert self.pool is not None
             estimate = trust.from_picked(wrong, self.logits, self.pool)

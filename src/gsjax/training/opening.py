@@ -14,7 +14,6 @@ from gsjax.data.sources import open_source
 from gsjax.errors import UserError
 from gsjax.features.language import default_backbone
 from gsjax.features.table import Columns
-from gsjax.hardware import on_accelerator
 from gsjax.models.pretrained.hub import DINOV2, Source
 from gsjax.models.pretrained.image_encoder import own_crop, own_side
 from gsjax.recipes import Values
@@ -27,7 +26,7 @@ _SCRATCH_SIDE = 32
 def choose_values(
     dataset: Dataset, given: Values, *, may_download: bool, count: int = 0, side: int = 0
 ) -> Values:
-    """What the hardware chooses, and the data if the config leaves the recipe to it.
+    """What the data chooses, if the config leaves the recipe to it.
 
     Images on a plain ground and without colour are taken for characters. Nothing is mirrored,
     since that may change a class.
@@ -40,16 +39,7 @@ def choose_values(
         side: The images' own side, if they are reduced.
     """
     if given.get("recipe") != "auto":
-        return hardware_values()
-    return hardware_values() | _by_data(dataset, given, may_download, count, side)
-
-
-def hardware_values() -> Values:
-    """The budget that suits this machine."""
-    return {"budget": "gpu"} if on_accelerator() else {}
-
-
-def _by_data(dataset: Dataset, given: Values, may_download: bool, count: int, side: int) -> Values:
+        return {}
     items = dataset.items
     if items.kind in ("table", "text"):
         return _for_text(dataset, given, may_download)

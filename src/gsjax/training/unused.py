@@ -10,18 +10,7 @@ from gsjax.settings import Settings
 from gsjax.training.choosing import weighs_learners
 from gsjax.training.holdout import fold_count
 
-_ON_IMAGES = (
-    "shift",
-    "rotate",
-    "zoom",
-    "shear",
-    "elastic",
-    "nearest",
-    "stroke",
-    "color",
-    "tone",
-    "cutout",
-)
+_ON_IMAGES = ("shift", "rotate", "zoom", "shear", "elastic", "nearest", "stroke", "color", "cutout")
 _TARGETS = ("votes.bank", "votes.k", "votes.weight", "loss.threshold", "balance.")
 _MODEL_FIELDS = {
     "width": ("fast_cnn", "small_resnet", "resnet"),
