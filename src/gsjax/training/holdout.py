@@ -61,10 +61,8 @@ class HeldOut(NamedTuple):
             # The sample stands for the picked items too, and those have left the pool.
             share, gone = self.picked_share, wrong[~random].mean()
             ends = (np.array(trust.from_random(wrong[random])) - share * gone) / (1 - share)
-            estimate = trust.Estimate(*ends.clip(0, 1))
-            estimate = estimate._replace(
-                high=max(estimate.high, trust.wilson(0, random.sum()).high)
-            )
+            error, low, high = ends.clip(0, 1)
+            estimate = trust.Estimate(error, low, max(high, trust.wilson(0, random.sum()).high))
         else:
             assert self.pool is not None
             estimate = trust.from_picked(wrong, self.logits, self.pool)

@@ -14,7 +14,7 @@ from gsjax.models.pretrained.vision import VisionTower
 from gsjax.models.pretrained.weights import find_family, load_variables
 
 _USUAL_SIDE = 224
-_TOKENS_PER_CALL = 1100
+_TOKENS_PER_CALL = 550
 _IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
 _PREPARATION = "preprocessor_config.json"
 

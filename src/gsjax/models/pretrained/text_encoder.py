@@ -22,7 +22,7 @@ from gsjax.models.pretrained.weights import find_family, load_variables
 MAX_WINDOWS = 8
 """Of a text that is longer than this many of the encoder's lengths, evenly spaced ones are read."""
 
-_TOKENS_PER_CALL = 1024
+_TOKENS_PER_CALL = 512
 _SHORTEST_ROW = 64
 _LONGEST = 512  # Attention is quadratic, so even a model that reads more gets windows.
 _SIGNS_PER_TOKEN = 16  # Hardly any text has more.
