@@ -84,6 +84,7 @@ def preparation_of(dataset, settings):
 
 def encoded(path, **fields):
     """A table's rows as numbers, with their ids and what was said of the columns."""
+    fields = {"model__backbone": "none"} | fields
     steps, items, _ = preparation_of(*prepared_file(path, **fields)).encoded
     said = " ".join(line for step in steps for line in step.describe())
     return Encoded(items.values, items.names(np.arange(len(items))).tolist(), said)

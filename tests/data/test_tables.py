@@ -151,7 +151,12 @@ def test_too_few_classes(train, refusal, frame, labels, words):
 
 def test_train_predict_report_and_label_more(train, refusal, frame, tmp_path, monkeypatch, capsys):
     frame.to_csv("t.csv", index=False)
-    fields = {"data__path": "t.csv", "train__steps": 100, "holdout__compare": True}
+    fields = {
+        "data__path": "t.csv",
+        "train__steps": 100,
+        "holdout__compare": True,
+        "model__backbone": "none",
+    }
     folder = train("custom.py", **fields)
     printed = capsys.readouterr()
     assert "Left out column 'notes': free text" in printed.err

@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 
 from gsjax import config
 from gsjax.learners import LEARNERS
+from gsjax.learners.base import Names
 from gsjax.learners.class_means import ClassMeans
 from gsjax.learners.evidence import trial_folds
 from gsjax.learners.graph import neighbor_weights
@@ -76,6 +77,8 @@ def test_no_trial_sees_the_label_that_it_is_tested_on(kind):
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=300)
     problem = problem_of(rng.normal(size=(300, 100)).astype(np.float32), hide(y, 100))
+    names = Names(rng.normal(size=(2, 100)).astype(np.float32), 1.0)
+    problem = dataclasses.replace(problem, names=names, text_start=50)
     trial = kind.trial(problem, trial_folds(problem.labels, problem.labeled, 0))
     assert np.mean(trial.held.argmax(1) == y[:100]) < 0.65
     assert trial.pool.shape == (200, 2)

@@ -56,7 +56,7 @@ def test_on_digits_the_network_wins_and_the_run_says_so(train, capsys, monkeypat
     folder = train("custom.py", data__path="d.npz")
     printed, result = capsys.readouterr().out, results(folder)
     assert f"the network ({result['learners']['network']:.0%})" in printed
-    assert "With labels alone" in printed
+    assert "Beside the labels alone" in printed
     assert result["learners"]["network"] > 0.25
     assert result["holdout"]["gain"] > 0
     assert np.mean(load_classifier(folder).outputs(x[1400:]).logits.argmax(1) == y[1400:]) > 0.88

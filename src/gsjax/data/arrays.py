@@ -74,7 +74,7 @@ def load_mat(path: Path) -> Dataset:
     from scipy.io.matlab import MatReadError
 
     try:
-        file = loadmat(path)
+        file = loadmat(path, spmatrix=True)
         x, y, splits = file["X"], file["y"].ravel(), file["idxLabs"].astype(int) - 1
     except (KeyError, ValueError, MatReadError) as error:
         raise UserError(f"{path} is not a MATLAB file with X, y and idxLabs") from error

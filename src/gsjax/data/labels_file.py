@@ -31,7 +31,7 @@ def add_labels(dataset: Dataset, ids: np.ndarray, data: settings.Data) -> Datase
     if not table_suffix(path):
         raise UserError(f"data.labels needs a table ({', '.join(TABLE_SUFFIXES)}), not {path}")
     if not path.stat().st_size or next(read_pieces(path, COLUMNS), None) is None:
-        return dataset
+        return dataset if data.path else dataclasses.replace(dataset, shown=np.zeros(0, int))
     table = read_table(path, COLUMNS)
     id_cells = table.column("id")
     given = read_labels(table.column("label"), data.unlabeled, len(ids) - len(id_cells))
