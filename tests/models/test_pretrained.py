@@ -18,6 +18,7 @@ from gsjax.errors import UserError
 from gsjax.models.pretrained import hub
 from gsjax.models.pretrained.hub import Source
 from gsjax.models.pretrained.image_encoder import ImageEncoder
+from gsjax.models.pretrained.packing import plan_calls
 from gsjax.models.pretrained.text_encoder import TextEncoder, text_digest
 from gsjax.models.pretrained.vision import _cubic_weights
 
@@ -232,3 +233,12 @@ def test_a_default_is_fetched_at_its_revision_and_then_works_offline(
     monkeypatch.setattr("huggingface_hub.hf_hub_download", None)
     monkeypatch.setattr("huggingface_hub.list_repo_files", None)
     assert text_digest(Source(hub.ENGLISH)) == digest
+
+
+@pytest.mark.parametrize(("mean", "spread"), [(12, 5), (52, 14)])
+def test_rows_hold_each_text_once_and_little_padding(mean, spread):
+    lengths = np.random.default_rng(0).normal(mean, spread, 2000).clip(1).astype(int)
+    rows = [(row, shape[1]) for some, shape in plan_calls(lengths) for row in some]
+    assert sorted(place for row, _ in rows for place in row) == list(range(2000))
+    assert all(lengths[row].sum() <= width for row, width in rows)
+    assert lengths.sum() > 0.94 * sum(width for _, width in rows)

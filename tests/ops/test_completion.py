@@ -128,7 +128,7 @@ def test_logistic_solver_matches_a_convex_solver(weight, mu):
         + weight * cp.sum(cp.logistic(-cp.multiply(signs, z[:6, 3:]))) / signs.size
     )
     best = cp.Problem(cp.Minimize(objective / mu)).solve(cp.CLARABEL) * mu
-    expected = z.value[6:, 3:].argmax(1)
+    expected = z.value[6:, 3:].copy()
     ours, converged = solve_logistic(
         jnp.array(x),
         jnp.array(hide(y, 6)),
@@ -140,7 +140,7 @@ def test_logistic_solver_matches_a_convex_solver(weight, mu):
     z.value = np.array(ours, float)
     assert converged or mu == 1e-5  # There the tolerance is at float32's rounding.
     assert objective.value == pytest.approx(best, rel=2e-3)
-    np.testing.assert_array_equal(ours[6:, 3:].argmax(1), expected)
+    np.testing.assert_allclose(ours[6:, 3:], expected, atol=0.05)
 
 
 def test_cross_validation_matches_a_loop_over_folds():

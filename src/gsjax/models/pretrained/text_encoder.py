@@ -1,6 +1,5 @@
 """A text tower with its own tokenizer, prefix and pooling."""
 
-import bisect
 import hashlib
 import json
 import re
@@ -12,22 +11,19 @@ import numpy as np
 
 from gsjax.errors import UserError
 from gsjax.files import read_json
-from gsjax.hardware import at_once
 from gsjax.models.inference import OnDevices
 from gsjax.models.pretrained.families import FOR_TEXT
 from gsjax.models.pretrained.hub import Source
+from gsjax.models.pretrained.packing import TOKENS_PER_SLOT, pack, plan_calls
 from gsjax.models.pretrained.text import Packed, Pooling, TextTower
 from gsjax.models.pretrained.weights import find_family, load_variables
 
 MAX_WINDOWS = 8
 """Of a text that is longer than this many of the encoder's lengths, evenly spaced ones are read."""
 
-_TOKENS_PER_CALL = 512
-_SHORTEST_ROW = 64
 _LONGEST = 512  # Attention is quadratic, so even a model that reads more gets windows.
 _SIGNS_PER_TOKEN = 16  # Hardly any text has more.
 _TOKENIZED_AT_ONCE = 256
-_TOKENS_PER_SLOT = 4  # A row holds at most one text for every so many of its tokens.
 _POOLINGS: dict[str, Pooling] = {
     "mean": "mean",
     "mean_tokens": "mean",
@@ -85,35 +81,6 @@ def _tokenizer(source: Source) -> Any:
     return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 
-def _fill_rows(lengths: Sequence[int], width: int) -> list[list[int]]:
-    """Places of texts for each row: the longest first, each into the fullest row that fits it."""
-    rows: list[list[int]] = []
-    free: list[tuple[int, int]] = []  # Sorted pairs of the room left and the row.
-    for place in sorted(range(len(lengths)), key=lambda place: -lengths[place]):
-        need = max(lengths[place], _TOKENS_PER_SLOT)
-        at = bisect.bisect_left(free, (need, 0))
-        if at == len(free):
-            rows.append([])
-            free.append((width, len(rows) - 1))
-        room, row = free.pop(at)
-        rows[row].append(place)
-        bisect.insort(free, (room - need, row))
-    return rows
-
-
-def _pack(windows: list[list[int]], rows: list[list[int]], shape: tuple[int, int]) -> Packed:
-    tokens, positions = np.zeros((2, *shape), np.int32)
-    slots = np.full(shape, -1, np.int32)
-    for row, places in enumerate(rows):
-        start = 0
-        for slot, place in enumerate(places):
-            ids = windows[place]
-            part = row, slice(start, start + len(ids))
-            tokens[part], positions[part], slots[part] = ids, range(len(ids)), slot
-            start += len(ids)
-    return Packed(tokens, positions, slots)
-
-
 def _thinned(text: str, most: int) -> str:
     """Evenly spaced parts of a text that has over ``most`` signs, since few would be read."""
     if len(text) <= most:
@@ -151,7 +118,7 @@ class TextEncoder:
         model = TextTower(family.design, self._habits.pooling)
 
         def forward(variables: Any, packed: Packed) -> Any:
-            return model.apply(variables, packed, packed.tokens.shape[1] // _TOKENS_PER_SLOT)
+            return model.apply(variables, packed, packed.tokens.shape[1] // TOKENS_PER_SLOT)
 
         self._forward = OnDevices(jax.jit(forward), variables)
 
@@ -187,17 +154,9 @@ class TextEncoder:
         return features / np.linalg.norm(features, axis=1, keepdims=True).clip(min=1e-12)
 
     def _of_windows(self, windows: list[list[int]]) -> np.ndarray:
-        """Rows are as narrow as the windows allow, and so attention cheap, in few widths."""
-        lengths = np.array([len(window) for window in windows], int)
-        widths = 2 ** np.ceil(np.log2(lengths.clip(min=_SHORTEST_ROW))).astype(int)
-        calls = []
-        for width in np.unique(widths).tolist():
-            places = np.flatnonzero(widths == width)
-            rows = [places[row].tolist() for row in _fill_rows(lengths[places].tolist(), width)]
-            count = max(1, at_once(_TOKENS_PER_CALL) // width)
-            calls += [(rows[at : at + count], (count, width)) for at in range(0, len(rows), count)]
+        calls = list(plan_calls([len(window) for window in windows]))
         features = np.zeros((len(windows), self.width), np.float32)
-        outputs = self._forward.map(_pack(windows, rows, shape) for rows, shape in calls)
+        outputs = self._forward.map(pack(windows, rows, shape) for rows, shape in calls)
         for (rows, _), output in zip(calls, outputs, strict=True):
             for places, row in zip(rows, output, strict=False):
                 features[places] = row[: len(places)]
