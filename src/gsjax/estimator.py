@@ -156,9 +156,9 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
         items = self._items(X, reset=True)
         if not data.image_shape:
             check_layout(items)
-        values = (
-            np.full(len(items), -1) if y is None else column_or_1d(as_label_array(y), warn=True)
-        )
+        values = np.full(len(items), -1)
+        if y is not None:
+            values = column_or_1d(as_label_array(y), warn=True)
         check_consistent_length(items.values, values)
         labels = encode_labels(values, () if y is None else data.unlabeled)
         reader = {"kind": items.kind if items.kind in ("table", "text") else "array"}
