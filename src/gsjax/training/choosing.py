@@ -100,8 +100,8 @@ def _choose(problem: Problem, groups: np.ndarray) -> Choice:
         if given is not None or not judged:
             return given
         joint = pooled(judged, weigh(judged))
-        # So many of each class were chosen by their class, however hard they are.
-        if look_picked(joint) and (is_too_even or np.ptp(np.bincount(problem.labels))):
+        # Equally many labels of each class were chosen by their class, however they look.
+        if np.ptp(np.bincount(problem.labels)) and look_picked(joint):
             return counted_shares(problem.labels, joint.pool)
         return pool_shares(problem.labels, joint.held, joint.pool)
 
