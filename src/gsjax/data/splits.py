@@ -25,6 +25,13 @@ class Split(NamedTuple):
     validation: np.ndarray
 
 
+def some_rows(rows: np.ndarray, most: int, seed: int | np.random.Generator) -> np.ndarray:
+    """All of some sorted ``rows``, or a sorted sample of ``most`` if there are more."""
+    if len(rows) <= most:
+        return rows
+    return np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))
+
+
 def make_split(dataset: Dataset, data: settings.Data, seed: int) -> Split:
     """Draws the split that a config's ``data`` section describes."""
     y, num_classes = dataset.y, len(dataset.classes)

@@ -11,10 +11,11 @@ from scipy.cluster import hierarchy
 from scipy.special import softmax
 
 from gsjax.data.items import Rows, take
+from gsjax.data.splits import some_rows
 from gsjax.learners.picking import kernel, smoothed
 
 _ROWS = 2000
-# Chosen on the suite, where these flag about 1% of the items if every class has labels.
+# Chosen on the suite, where these flag about 2% of the items if every class has labels.
 _SURELY_MISSED = 4.0  # The labels that a group would have at the others' rate.
 _FEWEST_MISSED, _LEAST_GAP, _MISSED_TIMES_GAP = 1.0, 1.5, 8.0
 _SMALLEST = 10
@@ -114,9 +115,7 @@ class Coverage:
 
 def sampled(rows: np.ndarray) -> np.ndarray:
     """Few enough of some ``rows`` to compare all pairs."""
-    if len(rows) <= _ROWS:
-        return rows
-    return np.sort(np.random.default_rng(0).choice(rows, _ROWS, replace=False))
+    return some_rows(rows, _ROWS, 0)
 
 
 def _unlabeled_branches(merges: np.ndarray, labels: int) -> Iterator[np.ndarray]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from gsjax.data.copies import Merged, merge_copies
 from gsjax.data.items import Items
-from gsjax.data.splits import Split
+from gsjax.data.splits import Split, some_rows
 from gsjax.errors import UserError
 from gsjax.settings import Settings
 
@@ -46,10 +46,10 @@ def choose_pool(items: Items, split: Split, settings: Settings, whole: bool) -> 
         rng = np.random.default_rng(settings.seed)
         most = max(_ALWAYS_KEPT, train.steps * train.labeled_batch)
         firsts = np.unique(split.labels[slots], return_index=True)[1]
-        kept = np.union1d(_some(len(slots), most, rng), firsts)
+        kept = np.union1d(some_rows(np.arange(len(slots)), most, rng), firsts)
         slots, groups = slots[kept], groups[kept]
         most = max(_ALWAYS_KEPT, train.steps * train.unlabeled_batch)
-        unlabeled = unlabeled[_some(len(unlabeled), most, rng)]
+        unlabeled = unlabeled[some_rows(np.arange(len(unlabeled)), most, rng)]
 
     labeled, rows = split.labeled[slots], np.arange(len(items))
     is_smaller = len(labeled) + len(unlabeled) < len(split.labeled) + len(split.unlabeled)
@@ -57,10 +57,6 @@ def choose_pool(items: Items, split: Split, settings: Settings, whole: bool) -> 
         rows = np.union1d(labeled, unlabeled)
     labeled, unlabeled = np.searchsorted(rows, labeled), np.searchsorted(rows, unlabeled)
     return Pool(rows, labeled, split.labels[slots], groups, unlabeled)
-
-
-def _some(count: int, most: int, rng: np.random.Generator) -> np.ndarray:
-    return np.arange(count) if count <= most else np.sort(rng.choice(count, most, replace=False))
 
 
 def with_shifts(items: Items) -> Items:

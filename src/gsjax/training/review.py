@@ -53,8 +53,8 @@ class Review:
         labeled = self.fitted.outputs(split.labeled)
         parts = {
             "map": self._map(labeled),
-            "next": self._next(labeled, self.groups),
-            "far": self._far(self.groups),
+            "next": self._next(labeled),
+            "far": self._far(),
             "doubtful": self._doubtful(labeled),
             "example": self._examples(),
         }
@@ -99,7 +99,7 @@ class Review:
             "given": np.arange(len(other) + len(given)) >= len(other),
         }
 
-    def _next(self, labeled: Outputs, groups: np.ndarray) -> Arrays:
+    def _next(self, labeled: Outputs) -> Arrays:
         """As ``gsjax.suggest`` would choose, among fewer items."""
         places = sampled(np.arange(len(self.rows)))
         probabilities = self.fitted.classifier.probabilities(self.outputs.logits)
@@ -107,12 +107,13 @@ class Review:
         x = np.concatenate([self.outputs.features[places], labeled.features[known]])
         is_open, picks = np.arange(len(x)) < len(places), places[:0]
         if count := min(_LISTED, len(without_copies(x, is_open))):
-            own = np.pad(groups[places], (0, len(known)), constant_values=-1)
+            own = np.pad(self.groups[places], (0, len(known)), constant_values=-1)
             picks = places[pick(x, is_open, count, probabilities[places], own)]
         return self._shown(self.rows[picks]) | {"probabilities": probabilities[picks]}
 
-    def _far(self, groups: np.ndarray) -> Arrays:
+    def _far(self) -> Arrays:
         """A few items of each group that no label is near."""
+        groups = self.groups
         numbers = np.unique(groups[groups >= 0])[:_GROUPS_SHOWN]
         own = [np.flatnonzero(groups == number) for number in numbers]
         picks = np.array([i for rows in own for i in rows[:: -(-len(rows) // _EACH_GROUP)]], int)

@@ -11,7 +11,7 @@ from gsjax.data.arrays import read_numpy
 from gsjax.data.copies import row_hashes
 from gsjax.data.dataset import Dataset
 from gsjax.data.items import Items, dense
-from gsjax.data.splits import Split
+from gsjax.data.splits import Split, some_rows
 from gsjax.features.base import Seen, Step
 from gsjax.features.table import Columns
 from gsjax.learners.coverage import lottery
@@ -70,7 +70,7 @@ class Round:
         columns = Columns.fit(
             Seen(items, none, np.flatnonzero(self.has_label), None, self.settings)
         )
-        rows = _some(np.arange(len(items)), _CANDIDATES, self.settings.seed)
+        rows = some_rows(np.arange(len(items)), _CANDIDATES, self.settings.seed)
         split = Split(none, none, np.arange(len(rows)), none)
         job = Job(
             items[rows], split, (), dataset.reader, none, encoders=(columns,) if columns else ()
@@ -98,7 +98,7 @@ class Round:
             order = lottery(self.ids)
             rows = order[is_open[order]][:most]
         else:
-            rows = _some(np.flatnonzero(is_open), most, self.settings.seed)
+            rows = some_rows(np.flatnonzero(is_open), most, self.settings.seed)
         if not count:
             return rows[:0]
         check_enough(len(rows), count)
@@ -136,12 +136,6 @@ class Round:
         }
 
 
-def _some(rows: np.ndarray, most: int, seed: int) -> np.ndarray:
-    if len(rows) <= most:
-        return rows
-    return np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))
-
-
 def open_round(workdir: Path | None, labels: Path | None, overrides: Values) -> Round:
     """The data of a run or of the ``overrides``, with a file of ``labels`` that need not exist."""
     classifier, changes = None, config.read_config("configs/custom.py")
@@ -150,8 +144,9 @@ def open_round(workdir: Path | None, labels: Path | None, overrides: Values) -> 
     files = [changes.get("data.labels", ""), str(labels or "")]
     overrides = overrides | {"data.labels": files[1] or files[0]}
     dataset, settings = open_data(changes, overrides, annotate=False)
-    for file in files:
-        if file and Path(file).exists():
+    # The run's own file and the one that is added to are usually the same.
+    for path, file in {Path(file).resolve(): file for file in files if file}.items():
+        if path.exists():
             data = dataclasses.replace(settings.data, labels=file, descriptions="")
             dataset = annotated(dataset, data)
     if workdir and not settings.data.path and dataset.shown is None:
