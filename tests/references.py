@@ -47,10 +47,12 @@ def triplet_terms(x, labels, is_anchor, margin):
     )
 
 
-def ignore_balance(labels, window, prior):
+def ignore_balance(labels, window, prior, accepted_only):
     """The slides' rule, one example at a time."""
     recent, accepted = [], []
     for label in labels:
-        accepted.append((np.mean(np.equal(recent, label)) if recent else 0) < prior[label])
-        recent = [*recent, label][-window:]
+        share = np.mean(np.equal(recent, label)) if recent else 0
+        accepted.append(share <= prior[label] if accepted_only else share < prior[label])
+        if accepted[-1] or not accepted_only:
+            recent = [*recent, label][-window:]
     return accepted

@@ -147,12 +147,12 @@ def test_standard_splits_count_from_one_and_minus_one_is_a_class(train):
 
 def test_every_cell_of_every_table_has_a_valid_config():
     for cell in (cell for table in TABLES.values() for cell in table.cells if cell.config):
-        assert reproduce._settings(cell, 3, {}).seed == 3
+        changes = config.read_config(f"configs/{cell.config}") | cell.changes
+        assert config.resolve(changes).variant == cell.config.partition(":")[2]
 
 
 def test_reproduce_prints_saves_and_resumes(tmp_path, data_dir, capsys, monkeypatch):
     (data_dir / "text1.mat").unlink()
-    reproduce._load.cache_clear()
     flags = [
         "--table=small",
         "--splits=2",
@@ -171,6 +171,6 @@ def test_reproduce_prints_saves_and_resumes(tmp_path, data_dir, capsys, monkeypa
         "0",
         "2",
     ]
-    monkeypatch.setattr("gsjax.training.fit.fit", None)
+    monkeypatch.setattr("gsjax.training.run.fit", None)
     reproduce.main(flags)
     assert capsys.readouterr().out == printed

@@ -13,6 +13,8 @@ from pathlib import Path
 import pytest
 from helpers import assert_same_weights, results, snapshot
 
+from gsjax import workers
+from gsjax.files import read_json
 from gsjax.training.metrics import read_metrics
 
 LAUNCH = Path(__file__).parents[1] / "launch"
@@ -172,21 +174,27 @@ def script(path, text):
     return str(path)
 
 
-def test_sweep_gives_each_run_a_seed_and_a_device(start, tmp_path):
-    python = script(tmp_path / "python", 'echo "Test error: on $CUDA_VISIBLE_DEVICES with $*"')
-    variables = {
-        "PYTHON": python,
-        "SEEDS": "5 6 7",
-        "SWEEP_DIR": str(tmp_path),
-        "SIMULATE_DEVICES": "2",
-    }
-    output = finish(start([LAUNCH / "sweep.sh", "--config=a b"], **variables))
-    for seed, device in ((5, 0), (6, 1), (7, 0)):
-        assert f"on {device} with -m gsjax.main --config=a b --config.seed={seed}" in output
-    finish(
-        start([LAUNCH / "sweep.sh"], **variables | {"PYTHON": script(tmp_path / "bad", "exit 3")}),
-        3,
+def test_sweep_trains_each_seed_in_its_folder(start, tmp_path):
+    variables = {"SEEDS": "5 6", "SWEEP_DIR": str(tmp_path), "SIMULATE_DEVICES": "2"}
+    output = finish(start([LAUNCH / "sweep.sh", *flags(None, steps=20)], **variables))
+    for seed in (5, 6):
+        assert read_json(tmp_path / f"seed{seed}/config.json")["seed"] == seed
+        assert f"seed{seed}.log:Test error: " in output
+    assert "error: no config file" in finish(
+        start([LAUNCH / "sweep.sh", "--config=a b"], **variables), 1
     )
+
+
+def test_each_device_runs_one_command_at_a_time_until_one_fails(tmp_path):
+    def command(name, code):
+        start = "import os, time; print(os.environ['CUDA_VISIBLE_DEVICES'], flush=True)"
+        return workers.Command(["-c", f"{start}; {code}"], tmp_path / name)
+
+    commands = [command("slow", "time.sleep(600)"), command("quick", "")]
+    commands += [command("bad", "time.sleep(1); exit(3)"), command("never", "")]
+    assert workers.spread(commands, ["4", "7"]) == 3
+    devices = {log.name: log.read_text().strip() for log in tmp_path.iterdir()}
+    assert devices == {"slow": "4", "quick": "7", "bad": "7"}
 
 
 def test_slurm_job_saves_and_requeues_near_its_time_limit(start, tmp_path):

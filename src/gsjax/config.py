@@ -23,7 +23,7 @@ _HEAD = ("recipe", "variant", "budget")
 _TEXT_LISTS = ("data.columns", "data.unlabeled", "prior.class_weight", "blend.learners")
 _NETWORK_SECTIONS = (
     *("method", "model", "train", "optimizer", "augment", "loss", "completion", "triplet"),
-    *("votes", "balance", "graph"),
+    *("adaptive", "votes", "balance", "graph"),
 )
 _NOT_THE_NETWORKS = (
     *("model.backbone", "model.rounded"),

@@ -130,6 +130,11 @@ _OURS: dict[str, Values] = {
     "mantcnn": {"method": "transduction"},
     "mantnn": {"method": "transduction", "model.name": "mlp"},
     "fixmatch": _ALONE | {"method": "transduction", "loss.threshold": 0.95},
+    "mean_teacher": _ALONE
+    | {"method": "mean_teacher", "loss.unlabeled_weight": 30.0, "loss.ramp": 0.3},
+    "flexmatch": _ALONE | {"method": "flexmatch", "loss.threshold": 0.95},
+    "freematch": _ALONE | {"method": "freematch", "adaptive.momentum": 0.99},
+    "softmatch": _ALONE | {"method": "softmatch", "adaptive.momentum": 0.99},
     "supervised": LABELS_ONLY,
 }
 
@@ -175,6 +180,7 @@ _TRANSDUCTIVE: Values = {
     "train.unlabeled_batch": 32,
     "loss.ramp": 0.2,
     "balance.name": "ignore",
+    "balance.accepted_only": True,
     "prior.source": "knn",
 }
 _MANIFOLD: Values = _TRANSDUCTIVE | {"graph.samples": 1}

@@ -4,68 +4,46 @@ python -m gsjax.reproduce --table=small
 """
 
 import argparse
-import functools
-import time
+import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-from gsjax import cli, config
+from gsjax import cli, config, workers
 from gsjax.errors import UserError, say
-from gsjax.files import read_json
-from gsjax.outputs import write_json, writing
+from gsjax.outputs import writing
 from gsjax.published import TABLES, Cell
 from gsjax.recipes import Values
-from gsjax.reporting.comparison import Measured, markdown, write_csv
-from gsjax.settings import Settings
+from gsjax.reporting.paper_tables import Measured, markdown, write_csv
+
+if TYPE_CHECKING:
+    from gsjax.training.series import Candidate, Outcome
 
 
-def _settings(cell: Cell, split: int, overrides: Values) -> Settings:
-    changes = config.read_config(f"configs/{cell.config}") | cell.changes | {"seed": split}
-    if changes.get("data.split", -1) >= 0:
-        changes["data.split"] = split
-    return config.resolve(changes, overrides=overrides)
-
-
-@functools.lru_cache(maxsize=4)
-def _load(name: str) -> Any:
+def _at_hand(cells: Sequence[Cell], overrides: Values) -> dict[int, "Candidate"]:
+    """The candidates of the cells whose data can be had, by the cell's place."""
     from gsjax.data.named import load_named
+    from gsjax.training.series import Candidate, without_idle_overrides
 
-    return load_named(name)
-
-
-def _measure(settings: Settings, workdir: Path) -> dict[str, Any]:
-    """One run's errors. They are kept under the run's name, so every table can use them."""
-    from gsjax.training import folder, identity
-    from gsjax.training.fit import fit
-    from gsjax.training.job import make_job
-    from gsjax.training.metrics import read_metrics
-    from gsjax.training.preparation import Preparation
-    from gsjax.training.run import run
-    from gsjax.training.scoring import Scoring
-
-    dataset = _load(settings.data.name)
-    request = identity.as_json(config.asked(settings))
-    asked = identity.Identity(settings, request, identity.fingerprint(dataset, settings), "")
-    if dataset.items.kind == "images":
-        path = folder.default_folder(asked, dataset, workdir)
-        errors = run(dataset, settings, path)
-        return errors | {"target_error": read_metrics(path)[-1].get("target_error")}
-    # A run on the small sets takes less time than a run folder takes to write.
-    path = workdir / f"{asked.folder_name()}.json"
-    if not path.exists():
-        preparation = Preparation(make_job(dataset, settings), settings)
-        write_json(path, Scoring(dataset, preparation).errors(fit(preparation)))
-    return read_json(path)
+    candidates = {}
+    for place, cell in enumerate(cells):
+        changes = config.read_config(f"configs/{cell.config}") | cell.changes
+        candidates[place] = Candidate(f"{cell.row}, {cell.column}", changes, overrides)
+    names = {place: (x.changes | overrides)["data.name"] for place, x in candidates.items()}
+    for name in dict.fromkeys(names.values()):
+        try:
+            load_named(name)
+        except UserError as error:
+            say(f"Leaving out {name}: {error}")
+            candidates = {place: x for place, x in candidates.items() if names[place] != name}
+    if not candidates:
+        raise UserError(f"none of the data sets is at hand: {', '.join(sorted({*names.values()}))}")
+    usable = without_idle_overrides(list(candidates.values()), 0)
+    return dict(zip(candidates, usable, strict=True))
 
 
-def _check_overrides(runs: Sequence[Settings]) -> None:
-    """Refuses an override that none of the runs can use."""
-    from gsjax.training.unused import check_overrides, unused_overrides
-
-    idle = [set(unused_overrides(s, _load(s.data.name))) for s in runs]
-    if set.intersection(*idle):
-        check_overrides(runs[0], _load(runs[0].data.name))
+def _figure(cell: Cell, outcome: "Outcome") -> float:
+    return (outcome.metrics[-1] if cell.metric == "target_error" else outcome.results)[cell.metric]
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -80,14 +58,16 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--rows", nargs="+", default=[""], help="only rows that start with these")
     parser.add_argument("--columns", nargs="+", default=[""], help="the same for columns")
     parser.add_argument("--workdir", type=Path, default=Path("runs/reproduce"))
+    parser.add_argument(workers.HELPER_FLAG, action="store_true", help=argparse.SUPPRESS)
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Runs the command."""
+    arguments = sys.argv[1:] if arguments is None else arguments
     flags, rest = _parser().parse_known_args(arguments)
     with cli.command():
-        table, overrides, started = TABLES[flags.table], config.parse_overrides(rest), time.time()
+        table, overrides = TABLES[flags.table], config.parse_overrides(rest)
         rows, columns = tuple(flags.rows), tuple(flags.columns)
         cells = [
             cell
@@ -97,26 +77,19 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if not cells or flags.splits < 1:
             raise UserError(f"--rows, --columns and --splits leave nothing of {flags.table} to run")
         cli.tune_process()
-        flags.workdir.mkdir(parents=True, exist_ok=True)
-        runs = {
-            cell[:2]: [_settings(cell, split, overrides) for split in range(flags.splits)]
-            for cell in cells
-        }
-        names, missing = dict.fromkeys(splits[0].data.name for splits in runs.values()), []
-        for name in names:
-            try:
-                _load(name)
-            except UserError as error:
-                missing.append(name)
-                say(f"Leaving out {name}: {error}")
-        cells = [cell for cell in cells if runs[cell[:2]][0].data.name not in missing]
-        if not cells:
-            raise UserError(f"none of the data sets is at hand: {', '.join(missing)}")
-        _check_overrides([runs[cell[:2]][0] for cell in cells])
+        if not flags.helper:
+            workers.share_out("gsjax.reproduce", arguments, flags.workdir)
+
+        from gsjax.training.series import help_out, run_all
+
+        candidates = _at_hand(cells, overrides)
+        series = list(candidates.values()), range(flags.splits), flags.workdir
+        if flags.helper:
+            help_out(*series)
+            return
         measured: Measured = {}
-        for cell in cells:
-            measured[cell[:2]] = [_measure(s, flags.workdir)[cell.metric] for s in runs[cell[:2]]]
-            say(f"{cell.row}, {cell.column}: done after {time.time() - started:.0f} s.")
+        for place, outcomes in zip(candidates, run_all(*series), strict=True):
+            measured[cells[place][:2]] = [_figure(cells[place], outcome) for outcome in outcomes]
 
         changed = ", ".join(f"{name}={value}" for name, value in overrides.items())
         text = markdown(

@@ -14,6 +14,16 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Network = Literal["fast_cnn", "small_resnet", "resnet", "paper_cnn", "lenet", "mlp", "linear"]
+MethodName = Literal[
+    "gscnn",
+    "transduction",
+    "graph_penalty",
+    "supervised",
+    "mean_teacher",
+    "flexmatch",
+    "freematch",
+    "softmatch",
+]
 
 
 class Layer(NamedTuple):
@@ -226,6 +236,16 @@ class Triplet:
 
 
 @dataclass(frozen=True)
+class Adaptive:
+    """The statistics by which FreeMatch and SoftMatch judge a row's confidence."""
+
+    momentum: Share = 0.999
+    """How much of the moving averages is kept in each step."""
+    fairness: Amount = 0.01
+    """The weight of FreeMatch's fairness term."""
+
+
+@dataclass(frozen=True)
 class Graph:
     """A fixed neighbour graph on the inputs."""
 
@@ -235,6 +255,8 @@ class Graph:
     """Your own weights W over the training rows, saved by `scipy.sparse.save_npz`."""
     samples: NonNegativeInt = 0
     """Neighbours drawn to vote with each unlabelled row: 0 is TNN, 1 the slides' pairs."""
+    images: Literal["pixels", "orientations"] = "pixels"
+    """What images are compared by. The orientations of their edges suit characters."""
 
 
 @dataclass(frozen=True)
@@ -263,6 +285,8 @@ class Balance:
     """The exponent of `soft`, which fades to zero over the run, or the weight of ∇bal's penalty."""
     window: PositiveInt = 25
     """ignore-bal and ∇bal remember this many assignments for each class."""
+    accepted_only: bool = False
+    """ignore-bal remembers only the assignments that it accepted."""
 
 
 @dataclass(frozen=True)
@@ -273,6 +297,8 @@ class Prior:
     """p_trn, p_knn, or p_tst, which reads hidden labels and is marked so. `pool` estimates them."""
     shares: tuple[Positive, ...] = ()
     """Your own shares, in the sorted order of the classes. They take the place of `source`."""
+    k: PositiveInt = 50
+    """For p_knn, each labelled row passes its label on to this many neighbours."""
     smoothing: Amount = 0.0
     """Counts this many more labels in every class, since a few labels give rough shares."""
     class_weight: tuple[str, ...] = ()
@@ -313,7 +339,7 @@ class Settings:
     """The name after the colon."""
     budget: Literal["cpu", "gpu"] = "cpu"
     """`gpu` gives the image recipes a larger network, larger batches and more steps."""
-    method: Literal["gscnn", "transduction", "graph_penalty", "supervised"] = "gscnn"
+    method: MethodName = "gscnn"
     """The loss. FixMatch is `transduction` with a threshold, and no neighbours."""
     data: Data = Data()
     model: Model = Model()
@@ -323,6 +349,7 @@ class Settings:
     loss: Loss = Loss()
     completion: Completion = Completion()
     triplet: Triplet = Triplet()
+    adaptive: Adaptive = Adaptive()
     graph: Graph = Graph()
     votes: Votes = Votes()
     balance: Balance = Balance()

@@ -21,6 +21,10 @@ METHODS = {
     "mantcnn": {"variant": "mantcnn", "graph.samples": 1, "model.width": 16},  # With Winograd.
     "supervised": {"variant": "supervised", "loss.name": "center"},
     "fixmatch": {"variant": "fixmatch", "model.name": "mlp", "loss.threshold": 0.4},
+    "mean_teacher": {"variant": "mean_teacher", "model.name": "mlp"},
+    "flexmatch": {"variant": "flexmatch", "model.name": "mlp", "loss.threshold": 0.4},
+    "freematch": {"variant": "freematch", "model.name": "mlp", "adaptive.momentum": 0.3},
+    "softmatch": {"variant": "softmatch", "model.name": "mlp", "adaptive.momentum": 0.3},
     "seldom": {"variant": "gscnn", "model.name": "mlp", "completion.every": 2},
     "svd": {"variant": "gscnn", "model.name": "mlp", "completion.solver": "svd"},
     "logistic": {

@@ -12,7 +12,7 @@ from gsjax.settings import Graph
     ("changes", "expected"),
     [
         ({"prior.source": "train"}, [0.5, 0.5]),
-        ({"prior.source": "knn"}, [0.75, 0.25]),
+        ({"prior.source": "knn"}, [0.5, 0.5]),
         ({"prior.source": "test_oracle"}, [0.9, 0.1]),
         ({"prior.shares": (1, 4)}, [0.2, 0.8]),
     ],
@@ -22,6 +22,14 @@ def test_priors(changes, expected):
     dataset = as_dataset(y[:, None] * 1.0, y, np.zeros((10, 1)), np.arange(10) // 9)
     changes = {"variant": "paper_tnn", "data.labeled_indices": (0, 1)} | changes
     np.testing.assert_allclose(training(dataset, changes).data.prior, expected)
+
+
+def test_p_knn_counts_a_row_once_for_each_class_that_reaches_it():
+    """Three labels at 0 reach the same two rows; those at 10 and 20 reach two each."""
+    x = np.array([0, 0, 0, 10, 20, 1, 2, 11, 12, 21, 22, 40.0])[:, None]
+    dataset = as_dataset(x, np.array([0, 0, 0, 1, 1] + [-1] * 7))
+    prior = training(dataset, {"variant": "paper_tnn", "prior.k": 2}).data.prior
+    np.testing.assert_allclose(prior, [1 / 3, 2 / 3])
 
 
 def test_sparse_text_stays_sparse():

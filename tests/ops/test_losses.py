@@ -101,14 +101,15 @@ def test_centre_losses_and_graph_penalty_by_hand():
     assert gsjax.graph_penalty(x, centres[:, None], weights=jnp.array([2.0, 1])) == (2 + 20) / 2
 
 
-@given(seeds, st.sampled_from([1, 7, 42]))
-def test_ignore_balance_is_the_online_rule_at_any_batch_size(seed, size):
+@given(seeds, st.sampled_from([1, 7, 42]), st.booleans())
+def test_ignore_balance_is_the_online_rule_at_any_batch_size(seed, size, accepted_only):
+    rule = jax.jit(gsjax.ignore_balance, static_argnames="accepted_only")
     labels = np.random.default_rng(seed).choice(3, 42, p=[0.6, 0.3, 0.1])
     prior, recent, accepted = np.array([0.4375, 0.3125, 0.25]), jnp.full(9, -1), []
     for part in labels.reshape(-1, size):
-        accept, recent = jax.jit(gsjax.ignore_balance)(part, recent, prior)
+        accept, recent = rule(part, recent, prior, accepted_only=accepted_only)
         accepted += accept.tolist()
-    assert accepted == references.ignore_balance(labels, 9, prior)
+    assert accepted == references.ignore_balance(labels, 9, prior, accepted_only)
 
 
 def test_gradient_balance_draws_the_mean_output_to_the_prior():

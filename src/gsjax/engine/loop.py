@@ -17,7 +17,7 @@ from gsjax.engine.batches import Batch, Sampler, TrainingSet
 from gsjax.engine.step import Trainer, TrainState
 from gsjax.errors import UserError
 from gsjax.hardware import at_once, on_accelerator
-from gsjax.methods import Info, Method, build_method
+from gsjax.methods import SECTIONS, Info, Method, build_method
 from gsjax.models import build_model
 from gsjax.settings import Settings
 
@@ -50,8 +50,7 @@ def build_trainer(
     s: Settings, num_classes: int, model: nn.Module | None = None, method: Method | None = None
 ) -> Trainer:
     """The trainer of a config. Configs that differ only on the host get equal trainers."""
-    on_device = ("method", "loss", "completion", "triplet", "votes", "balance")
-    method = method or _shared_method(Settings(**{name: getattr(s, name) for name in on_device}))
+    method = method or _shared_method(Settings(**{name: getattr(s, name) for name in SECTIONS}))
     return Trainer(model or build_model(s.model, num_classes), method, s.optimizer, s.augment)
 
 

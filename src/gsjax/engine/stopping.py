@@ -3,14 +3,15 @@
 import contextlib
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 @contextlib.contextmanager
-def noting_signals() -> Iterator[list[int]]:
-    """A list to which SIGTERM and Ctrl-C are added, in place of what they would do."""
+def noting_signals(numbers: Sequence[int] = STOP_SIGNALS) -> Iterator[list[int]]:
+    """A list to which these signals are added, in place of what they would do."""
     received: list[int] = []
-    numbers = (signal.SIGINT, signal.SIGTERM)
     with contextlib.ExitStack() as stack:
         for number in numbers if threading.current_thread() is threading.main_thread() else ():
             before = signal.signal(number, lambda number, _: received.append(number))

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import hashlib
 import zipfile
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +14,16 @@ from scipy import sparse
 from gsjax.data.items import Items, Rows, add_to_digest, blocks, dense
 from gsjax.errors import UserError
 from gsjax.features.base import entries_per_row, spaced
-from gsjax.features.scaling import principal_axes, strongest_axes
+from gsjax.features.scaling import principal_axes, strongest_axes, with_length
 from gsjax.files import data_dir, replacing
 from gsjax.ops.neighbors import knn_graph
+from gsjax.ops.orientations import orientation_features
 from gsjax.settings import Graph
 
 _IMAGE_COMPONENTS = 50
+_ORIENTATION_COMPONENTS = 80
+_IMAGES_AT_ONCE = 128
+_AXES_FROM = 5000  # Images.
 _WORTH_KEEPING = 10_000  # Rows. A smaller graph takes a fraction of a second.
 _NO_MANIFOLD = 0.72  # g50c and Text lie above this share, and digits and photos below.
 _PRINCIPAL_COMPONENTS = 128
@@ -59,6 +64,8 @@ class Geometry:
         x = self.items.values
         if self.items.kind == "vectors":
             return x
+        if self.settings.images == "orientations":
+            return _orientation_points(x)
 
         def flat(images: np.ndarray) -> np.ndarray:
             return images.reshape(len(images), -1).astype(np.float32)
@@ -82,6 +89,24 @@ class Geometry:
             return _kept_weights(self.points, self.rows, self.settings.k)
         weights = sparse.load_npz(self.settings.path) if self.own is None else self.own
         return checked_weights(weights, len(self.items), self.rows)
+
+
+def _orientation_points(images: np.ndarray) -> np.ndarray:
+    """Unit rows of half-whitened principal components, so that no few strokes drown the rest."""
+    size = min(len(images), _IMAGES_AT_ONCE)
+
+    def described(rows: np.ndarray) -> Iterator[np.ndarray]:
+        for start in range(0, len(rows), size):
+            some = rows[start : start + size]
+            yield np.asarray(orientation_features(images[np.resize(some, size)]))[: len(some)]
+
+    every_row = np.arange(len(images))
+    sample = np.concatenate(list(described(every_row[:: len(images) // _AXES_FROM + 1])))
+    center = sample.mean(0)
+    axes = np.linalg.eigh(np.cov(sample.T))[1][:, -_ORIENTATION_COMPONENTS:].astype(np.float32)
+    axes /= np.sqrt(((sample - center) @ axes).std(0) + 1e-6)
+    points = np.concatenate([(part - center) @ axes for part in described(every_row)])
+    return with_length(points, 1.0)
 
 
 def has_manifold(x: np.ndarray) -> bool:

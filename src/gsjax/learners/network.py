@@ -135,12 +135,24 @@ def class_shares(problem: Problem, pool: np.ndarray) -> np.ndarray:
     labeled, labels = problem.known
     counted = labels
     if prior.source == "knn":
-        from sklearn.neighbors import KNeighborsClassifier
-
-        points = problem.geometry.points
-        counted = KNeighborsClassifier(1).fit(points[labeled], labels).predict(points[pool])
+        counted = _labels_of_neighbors(problem.geometry.points, labeled, labels, pool, prior.k)
     shares = np.bincount(counted, minlength=classes) * len(labels) / len(counted)
     return np.where(shares > 0, shares + prior.smoothing, 0)
+
+
+def _labels_of_neighbors(
+    points: Rows, labeled: np.ndarray, labels: np.ndarray, pool: np.ndarray, k: int
+) -> np.ndarray:
+    """For p_knn, each labelled row passes its label on to the nearest rows of the pool.
+
+    A class that has more labels than its due reaches the same rows again, and they count once.
+    """
+    from sklearn.neighbors import NearestNeighbors
+
+    search = NearestNeighbors(n_neighbors=min(k, len(pool))).fit(points[pool])
+    near = search.kneighbors(points[labeled], return_distance=False)
+    pairs = np.stack(np.broadcast_arrays(labels[:, None], near)).reshape(2, -1)
+    return np.unique(pairs, axis=1)[0]
 
 
 def _started_from(state: TrainState, variables: dict[str, Any], source: str) -> TrainState:

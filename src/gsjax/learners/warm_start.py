@@ -28,6 +28,8 @@ def first_guess(problem: Problem) -> Guess:
     """The guess that suits the config and the data."""
     geometry, classes = problem.geometry, problem.num_classes
     labeled, labels = problem.known
+    if problem.items.kind == "images" and problem.settings.graph.images == "orientations":
+        return Guess(propagate(geometry.weights, labeled, labels, classes))
     if problem.settings.votes.guess == "means":
         points, weights, rows = geometry.points, geometry.weights, geometry.rows
         return Guess(diffuse_means(points, weights, rows, labeled, labels, classes))

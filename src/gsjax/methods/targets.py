@@ -135,6 +135,7 @@ def ignore_balance(balance: settings.Balance) -> Stage:
             proposal.probabilities.argmax(1),
             memory.recent,
             memory.prior,
+            accepted_only=balance.accepted_only,
             mask=views.mask,
             axis_name=axis_name,
         )

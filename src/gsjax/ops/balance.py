@@ -12,19 +12,21 @@ def ignore_balance(
     recent: Array,
     prior: Array,
     *,
+    accepted_only: bool = False,
     mask: Array | None = None,
     axis_name: str | None = None,
 ) -> tuple[Array, Array]:
     """ignore-bal: accepts a label only while its class is short of its prior share.
 
     Rows are taken in order, each judged on the window of assignments before it, so one batch
-    gives what its rows would give one at a time. Every assignment enters the window, accepted
-    or not.
+    gives what its rows would give one at a time.
 
     Args:
         labels: ``(n,)`` assignments.
         recent: ``(window,)`` earlier assignments, oldest first; start with all -1.
         prior: ``(c,)`` class shares.
+        accepted_only: Keeps rejected assignments out of the window, so that the accepted ones
+            follow the prior. Otherwise a class that is too common gets almost no steps at all.
         mask: ``(n,)``, false on padding at the end of the batch.
         axis_name: The mapped axis that splits the rows.
 
@@ -36,13 +38,25 @@ def ignore_balance(
         >>> accept.tolist()
         [True, False, True]
     """
-    window = len(recent)
-    stream = jnp.concatenate([recent, collectives.gather(labels.astype(recent.dtype), axis_name)])
-    starts = collectives.positions(len(labels), axis_name)
+    window, starts = len(recent), collectives.positions(len(labels), axis_name)
+    rows = collectives.count(len(labels), mask, axis_name)
+    new = collectives.gather(labels.astype(recent.dtype), axis_name)
+    if accepted_only:
+
+        def judge(recent: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
+            label, is_real = row
+            # A class at exactly its share passes, or a perfect window would stand still for ever.
+            accept = is_real & (
+                jnp.sum(recent == label) - prior[label] * jnp.sum(recent >= 0) < 1e-3
+            )
+            return jnp.where(accept, jnp.append(recent[1:], label), recent), accept
+
+        recent, accepted = lax.scan(judge, recent, (new, jnp.arange(len(new)) < rows))
+        return accepted[starts], recent
+    stream = jnp.concatenate([recent, new])
     seen = jax.vmap(lambda start: lax.dynamic_slice_in_dim(stream, start, window))(starts)
     same = jnp.sum(seen == labels[:, None], 1, dtype=prior.dtype)
     filled = jnp.maximum(jnp.sum(seen >= 0, 1, dtype=prior.dtype), 1)
-    rows = collectives.count(len(labels), mask, axis_name)
     return same < prior[labels] * filled, lax.dynamic_slice_in_dim(stream, rows, window)
 
 

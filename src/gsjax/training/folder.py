@@ -34,6 +34,10 @@ _CONTENTS = (
 _MOVING = ".moving"  # Where a run's files gather on their way to previous/.
 
 
+class InUse(UserError):
+    """Another process has claimed the folder."""
+
+
 class Earlier(NamedTuple):
     """How the run in a folder goes on: with its own config, and its own reading of the data."""
 
@@ -67,7 +71,7 @@ def _resumed(stored: Identity, version: int, asked: Identity, dataset: Dataset) 
     return None
 
 
-def default_folder(asked: Identity, dataset: Dataset, parent: Path = Path("runs")) -> Path:
+def default_folder(asked: Identity, dataset: Dataset, parent: Path) -> Path:
     """The folder under ``parent`` that holds this run, whichever version named it, or a new one."""
     new = parent / asked.folder_name()
     if new.exists():
@@ -88,9 +92,7 @@ def claim(folder: Path) -> Iterator[None]:
     try:
         lock.acquire()
     except Timeout as error:
-        raise UserError(
-            f"another run is using {folder}; wait, or pick another --workdir"
-        ) from error
+        raise InUse(f"another run is using {folder}; wait, or pick another --workdir") from error
     try:
         if (folder / _MOVING).exists():
             move_to_previous(folder)

@@ -14,6 +14,7 @@ from gsjax.engine import devices
 from gsjax.errors import say
 from gsjax.files import read_json
 from gsjax.learners.base import Own
+from gsjax.recipes import Values
 from gsjax.settings import Settings
 from gsjax.training import folder, identity
 from gsjax.training.finishing import OUTPUTS, finish
@@ -47,16 +48,32 @@ def run(
         started: The ``time.time()`` from which ``seconds`` counts; now by default.
         **parts: Your own Flax ``model``, ``method``, or ``(n, n)`` weights as ``graph``.
     """
+    own, given = Own(**parts), config.typed(request or {})
+    path = run_in_folder(dataset, settings, own, workdir=workdir, request=given, started=started)
+    return read_json(path / "results.json")
+
+
+def run_in_folder(
+    dataset: Dataset,
+    settings: Settings,
+    own: Own,
+    *,
+    workdir: str | Path | None = None,
+    parent: Path = Path("runs"),
+    request: Values | None = None,
+    started: float | None = None,
+) -> Path:
+    """Does what ``run`` does, and returns the folder. Without a ``workdir`` it is in ``parent``."""
     started, is_first = started or time.time(), jax.process_index() == 0
-    preparation = Preparation(make_job(dataset, settings), settings, Own(**parts))
+    preparation = Preparation(make_job(dataset, settings), settings, own)
     asked = identity.Identity(
         settings,
-        identity.as_json(config.typed(request or {}) | config.asked(settings)),
+        identity.as_json((request or {}) | config.asked(settings)),
         identity.fingerprint(dataset, settings),
         identity.own_parts(preparation),
     )
     check_hosts_agree(asked)
-    path = Path(workdir).expanduser() if workdir else folder.default_folder(asked, dataset)
+    path = Path(workdir).expanduser() if workdir else folder.default_folder(asked, dataset, parent)
     with folder.claim(path) if is_first else contextlib.nullcontext():
         say(f"Run folder: {path}")
         devices.wait_for_processes()
@@ -65,7 +82,7 @@ def run(
             wanted = folder.damaged_outputs(path)
             if not wanted:
                 say("This run is already finished.")
-                return read_json(path / "results.json")
+                return path
             say(f"Rebuilding what is missing or damaged: {', '.join(sorted(wanted))}.")
         if earlier and (earlier.settings != settings or earlier.dataset is not dataset):
             dataset = earlier.dataset
@@ -88,7 +105,7 @@ def run(
         if is_first:
             finish(path, fitted, dataset, scoring, recorder, wanted)
         devices.wait_for_processes()
-        return read_json(path / "results.json")
+        return path
 
 
 def _tell(preparation: Preparation) -> None:

@@ -37,6 +37,8 @@ def _by_data(s: Settings, dataset: Dataset) -> Iterator[Idle]:
         yield ("data.crop",), "there is no backbone for images"
     if not s.model.backbone:
         yield ("model.rounded", "data.class_names", "data.descriptions"), "there is no backbone"
+    if not has_images or s.model.backbone:
+        yield ("graph.images",), "the network sees no images"
     if not has_images:
         yield (
             (*(f"augment.{name}" for name in (*_ON_IMAGES, "mild", "flip")),),
@@ -64,16 +66,25 @@ def _by_model(s: Settings, own: Own) -> Iterator[Idle]:
 
 def _by_method(s: Settings, own: Own) -> Iterator[Idle]:
     if own.method:
-        yield ("method", "loss.", "completion.", "triplet.", *_TARGETS), "the method is your own"
+        yield (
+            ("method", "loss.", "completion.", "triplet.", "adaptive.", *_TARGETS),
+            "the method is your own",
+        )
         return
     reason = f"the method is {s.method}"
     if s.method != "gscnn":
         yield ("completion.", "triplet."), reason
-    if s.method in ("supervised", "graph_penalty"):
-        yield (*_TARGETS, "votes.", "prior.source", "prior.shares", "prior.smoothing"), reason
+    if s.method not in ("gscnn", "transduction"):
+        yield ("balance.", "votes.", "prior.source", "prior.shares", "prior.smoothing"), reason
+    if s.method not in ("gscnn", "transduction", "flexmatch"):
+        yield ("loss.threshold",), reason
+    if s.method != "freematch":
+        yield ("adaptive.fairness",), reason
+    if s.method not in ("freematch", "softmatch"):
+        yield ("adaptive.momentum",), reason
     if s.method == "supervised":
         yield ("loss.unlabeled_weight", "loss.ramp", "graph."), reason
-    if s.method == "gscnn":
+    if s.method not in ("transduction", "graph_penalty"):
         yield ("graph.samples",), reason
     if s.completion.solver != "logistic":
         yield ("completion.label_weight",), f"completion.solver is {s.completion.solver}"
@@ -93,6 +104,8 @@ def _by_config(s: Settings, dataset: Dataset, own: Own) -> Iterator[Idle]:
     is_blend = weighs_learners(s, own, has_vectors=not has_pixels)
     if own.graph is not None or s.graph.path:
         yield ("graph.k",), "the graph is your own"
+    if s.prior.source != "knn":
+        yield ("prior.k",), f"prior.source is {s.prior.source}"
     if not s.votes.warm_start:
         yield ("votes.guess",), "votes.warm_start is 0"
     if is_blend:
@@ -101,6 +114,22 @@ def _by_config(s: Settings, dataset: Dataset, own: Own) -> Iterator[Idle]:
         yield ("blend.",), "only the network reads pixels, or runs a module or method of your own"
     if not fold_count(s.holdout):
         yield ("holdout.length",), "holdout.folds is 0"
+
+
+def idle_fields(settings: Settings, dataset: Dataset, own: Own = Own()) -> dict[str, str]:
+    """Why each field that the run does not read is idle."""
+    idle = [
+        *_by_data(settings, dataset),
+        *_by_model(settings, own),
+        *_by_method(settings, own),
+        *_by_config(settings, dataset, own),
+    ]
+    reasons: dict[str, str] = {}
+    for name in config.DEFAULTS:
+        for fields, reason in idle:
+            if name in fields or f"{name.partition('.')[0]}." in fields:
+                reasons.setdefault(name, reason)
+    return reasons
 
 
 def unused_overrides(settings: Settings, dataset: Dataset, own: Own = Own()) -> dict[str, str]:
@@ -115,18 +144,8 @@ def unused_overrides(settings: Settings, dataset: Dataset, own: Own = Own()) -> 
         for name, value in values.items()
         if origins[name] == "override" and value and value not in (before[name], "none")
     ]
-    idle = [
-        *_by_data(settings, dataset),
-        *_by_model(settings, own),
-        *_by_method(settings, own),
-        *_by_config(settings, dataset, own),
-    ]
-    reasons: dict[str, str] = {}
-    for name in changed:
-        for fields, reason in idle:
-            if name in fields or f"{name.partition('.')[0]}." in fields:
-                reasons.setdefault(name, reason)
-    return reasons
+    idle = idle_fields(settings, dataset, own)
+    return {name: idle[name] for name in changed if name in idle}
 
 
 def check_overrides(settings: Settings, dataset: Dataset, own: Own = Own()) -> None:

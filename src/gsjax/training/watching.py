@@ -53,6 +53,7 @@ def watch(
         disable=jax.process_index() > 0,
         mininterval=0.2 if sys.stderr.isatty() else 20,
         maxinterval=60,
+        delay=1,
     )
     began, told = time.time(), False
     with bar, noting_signals() as received:
