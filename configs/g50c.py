@@ -16,6 +16,7 @@ def get_config(variant: str = "mantnn") -> ConfigDict:
         config.graph.k = 50
         config.model.features = 32
         config.train.steps = 1000
-        config.optimizer.learning_rate = 0.01
-        config.optimizer.weight_decay = 0.5
+        config.optimizer.learning_rate = 0.003
+        config.optimizer.weight_decay = 1.5
+        config.loss.unlabeled_weight = 4.0
     return config

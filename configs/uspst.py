@@ -14,7 +14,8 @@ def get_config(variant: str = "mantnn") -> ConfigDict:
     config.data.split = 0
     if variant.startswith("paper_"):
         config.model.features = 64
-        config.train.steps = 2000
+        config.train.steps = 6000
+        config.optimizer.learning_rate = 0.1
         if "cnn" in variant:
             config.data.image_shape = (16, 16, 1)
     elif variant != "auto":  # These rows are pixels, whose graph needs no test and no evening out.

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import random
+import re
 import signal
 import socket
 import subprocess
@@ -10,10 +11,13 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+from encoders import bert_checkpoint, sentences
 from helpers import assert_same_weights, results, snapshot
 
-from gsjax import workers
+from gsjax import main, workers
 from gsjax.files import read_json
 from gsjax.training.metrics import read_metrics
 
@@ -91,6 +95,80 @@ def test_every_layout_gives_the_same_model(start, tmp_path, variant):
         assert_same_weights(tmp_path / "one", tmp_path / name, 1e-4)
         assert results(tmp_path / name)["test_error"] == results(tmp_path / "one")["test_error"]
         assert [record["step"] for record in read_metrics(tmp_path / name)] == [10, 20]
+
+
+SBATCH = """
+export SLURM_JOB_NUM_NODES=${1#--nodes=} SIMULATE_DEVICES=${2#--gpus-per-node=}
+export SLURM_JOB_ID=7 SLURM_JOB_NODELIST=n SLURM_SUBMIT_DIR=$PWD
+exec "${@:3}"
+"""
+SPY = """
+import sys
+from gsjax import main
+from gsjax.features.text import EncodeText
+from gsjax.learners import network
+from gsjax.training import choosing
+from gsjax.training.fit import Fitted
+
+def spy(owner, name, size=lambda *_: 1):
+    real = getattr(owner, name)
+    setattr(owner, name, lambda *a: print("SPY", name, size(*a), flush=True) or real(*a))
+
+spy(choosing, "_choose")
+spy(network, "first_guess")
+spy(EncodeText, "_encode", lambda _, texts: len(texts))
+spy(Fitted, "outputs", lambda _, rows: len(rows))
+main.main(sys.argv[3:])
+"""
+
+
+def test_hosts_share_the_encoding_and_prediction_of_auto_and_choose_once(start, tmp_path):
+    (tmp_path / "spy.py").write_text(SPY)
+    python = script(tmp_path / "python", f'exec {sys.executable} {tmp_path}/spy.py "$@"')
+    (tmp_path / "bert").mkdir()
+    bert_checkpoint(tmp_path / "bert", tame=True)
+    texts, topics = sentences(61)
+    labels = np.where(np.arange(61) < 9, topics, "")
+    pd.DataFrame({"body": texts, "label": labels}).to_csv(tmp_path / "t.csv", index=False)
+    fields = {"data.path": tmp_path / "t.csv", "model.backbone": tmp_path / "bert"}
+    fields |= {"train.steps": 20, "optimizer.name": "sgd", "data.class_names": False}
+    arguments = ["--config=configs/custom.py", *(f"--config.{k}={v}" for k, v in fields.items())]
+    hosts = [LAUNCH / "multi_host.sh", *arguments, f"--workdir={tmp_path}/hosts"]
+    variables = {"SIMULATE_DEVICES": "1", "NUM_HOSTS": "2", "GSJAX_DATA_DIR": f"{tmp_path}/data"}
+    said = finish(start(hosts, PYTHON=python, **variables))
+    assert said.count("SPY _choose") == said.count("SPY first_guess") == 1
+    assert said.count("SPY outputs 26") == 2
+    assert all(int(count) <= 31 for count in re.findall(r"SPY _encode (\d+)", said))
+
+    main.main([*arguments, f"--workdir={tmp_path}/one"])
+    one, two = (pd.read_csv(tmp_path / name / "predictions.csv") for name in ("one", "hosts"))
+    pd.testing.assert_frame_equal(one, two, atol=1e-3)
+
+
+def manual_lines():
+    text = (LAUNCH.parent / "docs/scaling.md").read_text()
+    return [line for line in text.splitlines() if re.match(r"[^#`]*launch/\S+ --config", line)]
+
+
+@pytest.mark.parametrize("line", manual_lines())
+def test_the_manuals_launch_lines_run(start, tmp_path, data_dir, line):
+    """Only the coordinator, the data and the length differ. SLURM's commands are stand-ins."""
+    x = np.random.default_rng(0).integers(256, size=(40, 8, 8, 3), dtype=np.uint8)
+    np.savez(data_dir / "tiny.npz", x_train=x, y_train=np.arange(40) % 2)
+    line += " --config.data.name=tiny --config.data.num_labeled=10 --config.train.steps=1"
+    line = re.sub(r"COORDINATOR=\S+", "", line)
+    if "HOST_ID=0" in line:
+        line = f"{line.replace('HOST_ID=0', 'HOST_ID=1')} & {line} && wait $!"
+    script(tmp_path / "sbatch", SBATCH)
+    script(tmp_path / "scontrol", "echo 127.0.0.1")
+    script(tmp_path / "srun", 'shift; SLURM_PROCID=1 "$@" & SLURM_PROCID=0 "$@" && wait $!')
+    (tmp_path / "launch").symlink_to(LAUNCH)
+    variables = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "SIMULATE_DEVICES": "2"}
+    finish(start(["bash", "-c", f"cd {tmp_path}; {line}"], **variables))
+    folders = [path.parent for path in tmp_path.glob("runs/**/results.json")]
+    assert len(folders) == (4 if "sweep" in line else 1)
+    if "sbatch" in line:
+        assert read_json(folders[0] / "run.json")["hardware"]["devices"] == 16
 
 
 def test_signals_kills_and_a_full_disk_lose_nothing(start, tmp_path):

@@ -156,11 +156,10 @@ _PAPER_GSCNN: Values = {
     "method": "gscnn",
     "model.name": "paper_cnn",
     "model.features": 128,
-    "train.steps": 3000,
-    "train.labeled_batch": 64,
-    "train.unlabeled_batch": 64,
-    "train.similar_pairs": 0.5,
+    "train.steps": 1000,
+    "optimizer.schedule": "cosine",
     "optimizer.epsilon": 1e-3,
+    "triplet.margin": 50.0,
     "loss.unlabeled_weight": 0.0,
 }
 _PAPER_NN: Values = {
@@ -184,7 +183,7 @@ _TRANSDUCTIVE: Values = {
     "prior.source": "knn",
 }
 _MANIFOLD: Values = _TRANSDUCTIVE | {"graph.samples": 1}
-_LENET: Values = {"model.name": "lenet", "optimizer.learning_rate": 0.02}
+_LENET: Values = {"model.name": "lenet", "optimizer.learning_rate": 0.02, "train.steps": 4000}
 
 _PAPERS: dict[str, Values] = {
     "paper_gscnn": _PAPER_GSCNN,

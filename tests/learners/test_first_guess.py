@@ -1,5 +1,7 @@
 import numpy as np
-from helpers import blobs
+import pytest
+from helpers import as_dataset, blobs, training
+from sklearn.datasets import load_digits
 
 from gsjax.learners.class_means import diffuse_means
 from gsjax.learners.graph import neighbor_weights
@@ -42,3 +44,35 @@ def test_class_means_are_used_only_without_a_manifold_and_when_the_labels_agree(
     assert means_if_suited(x[:, :3], rows, known, y[known], 2) is None
     rare = (x[:, 0] > np.quantile(x[:, 0], 0.85)).astype(int)
     assert means_if_suited(x, rows, rows[:300], rare[:300], 2) is None
+
+
+def shape_guess(x, y, images):
+    changes = {
+        "recipe": "digits",
+        "data.num_labeled": 40,
+        "graph.images": images,
+        "votes.warm_start": 0.2,
+    }
+    return training(as_dataset(x[..., None], y), changes).data.guess.probabilities
+
+
+def test_shapes_guess_shifted_digits_far_better_than_pixels():
+    digits, y = load_digits().images[:900], load_digits().target[:900]
+    shifts = np.random.default_rng(0).integers(5, size=len(y))
+    x = np.stack([np.pad(d, ((2, 2), (s, 4 - s))) for d, s in zip(digits, shifts, strict=True)])
+    shapes, pixels = (shape_guess(x, y, images) for images in ("orientations", "pixels"))
+    assert np.mean(shapes.argmax(1) != y) < 0.15 < 0.4 < np.mean(pixels.argmax(1) != y)
+    np.testing.assert_allclose(shapes.sum(1), 1, atol=1e-5)
+
+
+def test_shapes_get_no_vote_where_they_say_nothing_of_the_class():
+    digits = load_digits().images[:400]
+    is_faint = np.random.default_rng(0).integers(2, size=len(digits))
+    assert not shape_guess(digits / (1 + is_faint[:, None, None]), is_faint, "orientations").any()
+
+
+def test_a_graded_graph_favours_near_and_mutual_neighbours():
+    weights = neighbor_weights(np.array([[0.0], [1], [3], [10]]), np.arange(4), 2, graded=True)
+    near, far = np.exp(-6 * np.array([1 / 3, 1 / 2]) ** 2), np.exp(-6 * (7 / 9) ** 2)
+    assert weights[0, 1] == pytest.approx(near.sum() + 6 * near.min(), rel=1e-4)
+    assert weights[2, 3] == weights[3, 2] == pytest.approx(far, rel=1e-4)

@@ -24,8 +24,10 @@ def test_exact_graph_matches_brute_force(seed, k, form):
 
 @pytest.mark.parametrize(("width", "spread"), [(4, 0.3), (20, 30)])
 def test_approximate_graph_finds_most_neighbours(width, spread):
-    x = blobs(3000, width, 10, spread=spread)[0] + 1000
-    found, true = gsjax.knn_graph(x, 10, exact=False).indices, brute_force(x, 10)
+    x = blobs(4000, width, 10, spread=spread)[0] + 1000
+    (found, distances), true = gsjax.knn_graph(x, 10, exact=False), brute_force(x, 10)
+    np.testing.assert_allclose(distances, np.linalg.norm(x[found] - x[:, None], axis=2), atol=1e-3)
+    assert (np.diff(distances) >= 0).all()
     assert (found[:, :, None] == true[:, None]).any(2).mean() >= 0.95
 
 

@@ -9,10 +9,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from gsjax.engine.devices import any_process, wait_for_processes
 from gsjax.engine.step import TrainState
 from gsjax.errors import UserError, say
 from gsjax.outputs import set_aside
+from gsjax.processes import any_process, is_first, wait_for_processes
 
 _KEPT = 2
 _ATTEMPTS = 2
@@ -94,7 +94,7 @@ class Checkpoints:
         steps = self._steps()
         for place, step in enumerate(steps):
             found = self._load(step, like)
-            if not any_process(found is None)[0]:
+            if not any_process(found is None):
                 say(f"Resuming from the checkpoint of step {step}.")
                 self._set_aside(steps[:place])
                 self._keep_only(steps[place:])
@@ -123,7 +123,7 @@ class Checkpoints:
     def _set_aside(self, steps: list[int]) -> None:
         """Renames damaged checkpoints, since a verdict can be wrong."""
         wait_for_processes()
-        if jax.process_index() == 0:
+        if is_first():
             for step in steps:
                 set_aside(self._folder / str(step))
 
@@ -134,7 +134,7 @@ class Checkpoints:
     def _keep_only(self, steps: list[int]) -> None:
         """Removes the other steps, and whatever a save that was cut off left behind."""
         wait_for_processes()
-        if jax.process_index() == 0:
+        if is_first():
             for path in self._folder.glob("*"):
                 if _OWN_NAME.fullmatch(path.name) and path.name not in map(str, steps):
                     shutil.rmtree(path)

@@ -1,7 +1,6 @@
 """The one place where the step is mapped over devices."""
 
 import functools
-import json
 from collections.abc import Callable
 from typing import Any
 
@@ -47,32 +46,6 @@ def compile_init(trainer: Trainer) -> Callable[..., TrainState]:
 def to_host(tree: Any) -> Any:
     """NumPy copies of replicated arrays, which outlive their donation."""
     return jax.tree.map(np.array, jax.device_get(tree))
-
-
-def _gathered(x: np.ndarray) -> np.ndarray:
-    """Each process's ``x``, stacked."""
-    if jax.process_count() == 1:
-        return x[None]
-    from jax.experimental import multihost_utils
-
-    return multihost_utils.process_allgather(x)
-
-
-def any_process(*flags: bool) -> list[bool]:
-    """For each flag, whether any process has set it. Every process must call this."""
-    return _gathered(np.array(flags)).any(0).tolist()
-
-
-def from_each_process(value: Any) -> list[Any]:
-    """The JSON value that each process has called this with."""
-    text = json.dumps(value).encode()
-    padded = text.ljust(_gathered(np.array([len(text)], np.int32)).max())
-    return [json.loads(row.tobytes()) for row in _gathered(np.frombuffer(padded, np.uint8))]
-
-
-def wait_for_processes() -> None:
-    """Returns once every process has called it."""
-    any_process(True)
 
 
 def replicate(tree: Any) -> Any:

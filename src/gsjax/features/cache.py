@@ -8,6 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from gsjax.files import data_dir, replacing
+from gsjax.processes import in_parts
 
 
 def cached(
@@ -15,12 +16,24 @@ def cached(
 ) -> np.ndarray:
     """``(n, d)`` features. Those that no run has computed are computed and saved piece by piece.
 
+    Several processes take a part of the items each.
+
     Args:
         encoder: Names all that the features depend on, besides the items.
         keys: ``(n,)`` byte strings, which are equal for equal items.
         encode: Gives the features of the items at some places.
         at_once: The size of a piece, which is the most that an interruption costs.
     """
+
+    def of_part(rows: np.ndarray) -> np.ndarray:
+        return _cached(encoder, keys[rows], lambda places: encode(rows[places]), at_once)
+
+    return in_parts(of_part, np.arange(len(keys)))
+
+
+def _cached(
+    encoder: str, keys: np.ndarray, encode: Callable[[np.ndarray], np.ndarray], at_once: int
+) -> np.ndarray:
     folder = data_dir() / "features" / encoder
     folder.mkdir(parents=True, exist_ok=True)
     distinct, firsts, places = np.unique(keys, return_index=True, return_inverse=True)

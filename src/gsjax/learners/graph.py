@@ -22,6 +22,7 @@ from gsjax.settings import Graph
 
 _IMAGE_COMPONENTS = 50
 _ORIENTATION_COMPONENTS = 80
+_FALL_OFF, _MUTUAL = 6.0, 6.0  # They take a tenth off the errors of labels spread over MNIST.
 _IMAGES_AT_ONCE = 128
 _AXES_FROM = 5000  # Images.
 _WORTH_KEEPING = 10_000  # Rows. A smaller graph takes a fraction of a second.
@@ -58,13 +59,18 @@ class Geometry:
         """Whether the graph is the user's."""
         return self.own is not None or bool(self.settings.path)
 
+    @property
+    def is_of_shapes(self) -> bool:
+        """Whether it compares images by the orientations of their edges."""
+        return self.items.kind == "images" and self.settings.images == "orientations"
+
     @functools.cached_property
     def points(self) -> Rows:
         """Where distances are measured: among vectors as they are, among images after PCA."""
         x = self.items.values
         if self.items.kind == "vectors":
             return x
-        if self.settings.images == "orientations":
+        if self.is_of_shapes:
             return _orientation_points(x)
 
         def flat(images: np.ndarray) -> np.ndarray:
@@ -86,7 +92,7 @@ class Geometry:
     def weights(self) -> Any:
         """The graph, as a SciPy CSR matrix with an edge in every row."""
         if not self.is_given:
-            return _kept_weights(self.points, self.rows, self.settings.k)
+            return _kept_weights(self.points, self.rows, self.settings.k, self.is_of_shapes)
         weights = sparse.load_npz(self.settings.path) if self.own is None else self.own
         return checked_weights(weights, len(self.items), self.rows)
 
@@ -116,26 +122,33 @@ def has_manifold(x: np.ndarray) -> bool:
     return bool(near < _NO_MANIFOLD * (np.sqrt(2 * x.var(0).sum()) or 1))
 
 
-def neighbor_weights(points: Rows, rows: np.ndarray, k: int) -> Any:
-    """Symmetric weights that link each of some ``rows`` to its ``k`` nearest among them."""
+def neighbor_weights(points: Rows, rows: np.ndarray, k: int, graded: bool = False) -> Any:
+    """Symmetric weights that link each of some ``rows`` to its ``k`` nearest among them.
+
+    ``graded`` favours the nearest of those, and pairs that choose each other.
+    """
     k = min(k, len(rows) - 1)
-    nearest = rows[knn_graph(points[rows], k).indices]
-    edges = (np.ones(nearest.size, np.float32), (np.repeat(rows, k), nearest.ravel()))
+    places, distances = knn_graph(points[rows], k)
+    strengths = np.ones(places.shape, np.float32)
+    if graded:
+        strengths *= np.exp(-_FALL_OFF * (distances / (distances[:, -1:] + 1e-6)) ** 2)
+    edges = (strengths.ravel(), (np.repeat(rows, k), rows[places].ravel()))
     weights = sparse.csr_matrix(edges, (points.shape[0],) * 2)
-    return with_loops(weights + weights.T)
+    both = weights + weights.T
+    return with_loops(both + _MUTUAL * weights.minimum(weights.T) if graded else both)
 
 
-def _kept_weights(points: Rows, rows: np.ndarray, k: int) -> Any:
+def _kept_weights(points: Rows, rows: np.ndarray, k: int, graded: bool) -> Any:
     """``neighbor_weights``. A large graph is kept on disk, for the next round of labels."""
     if len(rows) < _WORTH_KEEPING:
-        return neighbor_weights(points, rows, k)
-    digest = hashlib.sha256(repr((points.shape, k)).encode())
+        return neighbor_weights(points, rows, k, graded)
+    digest = hashlib.sha256(repr((points.shape, k, graded)).encode())
     for x in (points, rows):
         add_to_digest(digest, x)
     path = data_dir() / "features/graphs" / f"{digest.hexdigest()[:24]}.npz"
     with contextlib.suppress(OSError, ValueError, EOFError, zipfile.BadZipFile):
         return sparse.load_npz(path)
-    weights = neighbor_weights(points, rows, k)
+    weights = neighbor_weights(points, rows, k, graded)
     with contextlib.suppress(OSError):  # Without the file, the next run is only slower.
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as partial:

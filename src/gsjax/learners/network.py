@@ -1,18 +1,19 @@
 """The papers' learner: a network, trained by a method."""
 
 import dataclasses
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import flax.linen as nn
 import jax
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 from pydantic import TypeAdapter
+from scipy import sparse
 
 from gsjax import settings
 from gsjax.data.items import Rows
 from gsjax.engine import loop
-from gsjax.engine.batches import TrainingSet
+from gsjax.engine.batches import Guess, TrainingSet
 from gsjax.engine.step import Trainer, TrainState
 from gsjax.errors import UserError, say
 from gsjax.learners.base import Learner, Problem, Trial
@@ -21,6 +22,7 @@ from gsjax.learners.propagation import graph_trial
 from gsjax.learners.warm_start import first_guess
 from gsjax.models import build_model
 from gsjax.models.inference import Outputs, infer
+from gsjax.processes import Arrays, once
 
 _PROMISE = 0.45  # On digit sets, the network has about 0.7 times the errors of its graph.
 
@@ -100,15 +102,11 @@ def trainer_for(problem: Problem) -> Trainer:
 
 def training_set(problem: Problem) -> TrainingSet:
     """What batches are drawn from."""
-    s = problem.settings
     pool = np.concatenate([problem.unlabeled, problem.labeled[problem.labels < 0]])
     if len(pool) < len(problem.labels):  # With little else, the labelled inputs serve as well.
         pool = np.union1d(pool, problem.labeled)
     shares = class_shares(problem, pool)
-    guess = first_guess(problem) if s.votes.warm_start else None
-    graph = problem.geometry.weights if s.graph.samples else None
-    if graph is not None and guess and guess.trust < 1:
-        graph = diluted(graph, guess.trust)
+    guess, graph = once(lambda: _guidance(problem), _save_guidance, _load_guidance)
     return TrainingSet(
         problem.items.values,
         problem.labeled,
@@ -119,6 +117,39 @@ def training_set(problem: Problem) -> TrainingSet:
         guess=guess,
         mirrored=problem.mirrored,
     )
+
+
+class _Guidance(NamedTuple):
+    """The first guess and the graph, if the config has a use for them."""
+
+    guess: Guess | None
+    graph: Any
+
+
+def _guidance(problem: Problem) -> _Guidance:
+    guess = first_guess(problem) if problem.settings.votes.warm_start else None
+    graph = problem.geometry.weights if problem.settings.graph.samples else None
+    if graph is not None and guess and guess.trust < 1:
+        graph = diluted(graph, guess.trust)
+    return _Guidance(guess, graph)
+
+
+def _save_guidance(guidance: _Guidance) -> Arrays:
+    guess, graph = guidance
+    arrays = guess._asdict() if guess else {}
+    if graph is not None:
+        arrays |= {"data": graph.data, "indices": graph.indices, "indptr": graph.indptr}
+    return arrays
+
+
+def _load_guidance(arrays: Arrays) -> _Guidance:
+    guess = graph = None
+    if "probabilities" in arrays:
+        guess = Guess(arrays["probabilities"], bool(arrays["lasting"]), float(arrays["trust"]))
+    if "data" in arrays:
+        parts = arrays["data"], arrays["indices"], arrays["indptr"]
+        graph = sparse.csr_matrix(parts, (len(arrays["indptr"]) - 1,) * 2)
+    return _Guidance(guess, graph)
 
 
 def class_shares(problem: Problem, pool: np.ndarray) -> np.ndarray:

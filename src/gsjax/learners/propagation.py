@@ -8,10 +8,11 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import softmax
 
 from gsjax.learners.base import Problem, Trial
+from gsjax.learners.evidence import assign_folds
 
 _RIDGE = 1e-3
 _NEAR_RIDGE = 2e-2  # Labels reach less far, which the suite's held-out labels favour.
-_SHARPNESS = 4.0
+SHARPNESS = 4.0
 _TOLERANCE = 1e-3
 _MOST_ROUNDS = 1000  # The ridge bounds the need at about 200, unless rounding stalls the solver.
 _BOUND = 2.0
@@ -73,7 +74,7 @@ class Poisson:
 
 def propagate(weights: Any, labeled: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
     """``(n, c)`` probabilities. A piece of the graph without labels gets even ones."""
-    return softmax(_SHARPNESS * Poisson(weights, classes, _RIDGE).scores(labeled, labels), 1)
+    return softmax(SHARPNESS * Poisson(weights, classes, _RIDGE).scores(labeled, labels), 1)
 
 
 def graph_logits(problem: Problem) -> np.ndarray:
@@ -88,6 +89,20 @@ def graph_trial(problem: Problem, fold_of: np.ndarray) -> Trial:
         held[mask] = _finite(poisson.scores(*fold.known)[problem.labeled[mask]])
     pool = _finite(poisson.scores(*problem.known)[problem.unlabeled])
     return Trial(None, held[fold_of >= 0], pool)
+
+
+def graph_skill(problem: Problem) -> float:
+    """How well half of the labels tell the rest: 0 is chance, and 1 without fault or any test."""
+    labeled, labels = problem.known
+    held = assign_folds(labels, labeled, 2, problem.settings.seed) == 0
+    if not held.any():
+        return 1.0
+    scores = _poisson(problem).scores(labeled[~held], labels[~held])[labeled[held]]
+    is_right = scores.argmax(1) == labels[held]
+    # Each class counts alike, so that naming the commonest one is no skill.
+    recall = np.mean([is_right[labels[held] == c].mean() for c in np.unique(labels[held])])
+    chance = 1 / len(np.unique(labels))
+    return float((recall - chance) / (1 - chance))
 
 
 def _poisson(problem: Problem) -> Poisson:

@@ -2,7 +2,7 @@
 
 Where rows lie on thin manifolds, labels spread over the neighbour graph. Where even the nearest
 neighbours are far, as in bags of words, the graph is mostly noise and class means do better. In
-mixed tables, held-out labels say how far to follow the graph.
+mixed tables and among shapes, held-out labels say how far to follow the graph.
 """
 
 import dataclasses
@@ -17,10 +17,12 @@ from gsjax.learners.class_means import diffuse_means, half_whitened, self_traine
 from gsjax.learners.evidence import judge, pooled, trial_folds, weigh
 from gsjax.learners.graph import has_manifold
 from gsjax.learners.linear import Linear
-from gsjax.learners.propagation import graph_logits, graph_trial, propagate
+from gsjax.learners.propagation import SHARPNESS, graph_logits, graph_skill, graph_trial, propagate
 
 _FOLDS = 5
-_SHARPNESS = 4.0
+# Shapes get no vote up to the first skill, and all from the second. Those of clothes and house
+# numbers have about 0.7, and those of handwritten digits nearly 1.
+_SKILLS = (0.4, 0.6)
 _SURER = 1.5
 
 
@@ -28,14 +30,15 @@ def first_guess(problem: Problem) -> Guess:
     """The guess that suits the config and the data."""
     geometry, classes = problem.geometry, problem.num_classes
     labeled, labels = problem.known
-    if problem.items.kind == "images" and problem.settings.graph.images == "orientations":
-        return Guess(propagate(geometry.weights, labeled, labels, classes))
+    if geometry.is_of_shapes and not geometry.is_given:
+        share = np.interp(graph_skill(problem), _SKILLS, (0, 1))
+        return Guess(share * propagate(geometry.weights, labeled, labels, classes))
     if problem.settings.votes.guess == "means":
         points, weights, rows = geometry.points, geometry.weights, geometry.rows
         return Guess(diffuse_means(points, weights, rows, labeled, labels, classes))
     if problem.settings.votes.guess == "near":
         return Guess(
-            softmax(_SHARPNESS * graph_logits(problem) + np.log(problem.expected_shares), 1)
+            softmax(SHARPNESS * graph_logits(problem) + np.log(problem.expected_shares), 1)
         )
     if not geometry.is_given:
         shares = means_if_suited(geometry.points, geometry.rows, labeled, labels, classes)

@@ -1,6 +1,7 @@
 """Weighs the learners by held-out labels. The network is trained only if that favours it."""
 
 import dataclasses
+import json
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,9 @@ from gsjax.learners.evidence import Judged, judge, pooled, trial_folds, weigh
 from gsjax.learners.graph import Geometry
 from gsjax.learners.network import Network, class_shares
 from gsjax.learners.shares import counted_shares, label_shares, pool_shares
+from gsjax.processes import Arrays, once
 from gsjax.settings import Settings
+from gsjax.stored import find_type, save_part, saved_fields
 from gsjax.training.calibration import temperature_for
 
 _TRIAL_ROWS = 5000  # Unlabelled rows that the quick learners see; the network sees all.
@@ -24,38 +27,71 @@ _LEAST_WEIGHT = 0.02  # Below this, a learner would only cost time at every pred
 _WORTH_TRAINING = 0.25  # On the suite, a network of less weight changes the error by 0.1 points.
 
 
+class Member(NamedTuple):
+    """A learner, or ``None`` for the network that is yet to train, its weight, and its scale."""
+
+    learner: Learner | None
+    weight: float
+    scale: float
+
+
 class Choice(NamedTuple):
     """The learners that have a say.
 
     Attributes:
-        judged: Each one's trial, by its type.
-        weights: Each one's weight, likewise.
+        members: Those, by falling weight.
         shares: ``(c,)``, the classes' shares among the unlabelled rows.
-        sample: The problem that the trials were on.
         tested: Places among the labels.
         held: ``(m, c)`` joint logits for those labels, each by fits that did not see it.
-        pool: ``(u, c)`` joint logits of the sample's unlabelled rows.
+        pool: ``(u, c)`` joint logits of a sample of the unlabelled rows.
         labels_only: ``(m,)`` what the learners of labels alone made of the labels, if any did.
         picked: Whether the labels are plainly no random sample.
+        graph_confidence: That of the graph which stood in for the network, on the sample.
     """
 
-    judged: dict[type[Learner], Judged]
-    weights: dict[type[Learner], float]
+    members: list[Member]
     shares: np.ndarray
-    sample: Problem
     tested: np.ndarray
     held: np.ndarray
     pool: np.ndarray
     labels_only: np.ndarray | None
     picked: bool
+    graph_confidence: float | None
 
-    def network_scale(self, network: Network) -> float:
+    @property
+    def network_weight(self) -> float:
+        """Zero if none is to be trained."""
+        return sum(member.weight for member in self.members if member.learner is None)
+
+    def network_scale(self, network: Network, problem: Problem) -> float:
         """The factor that makes the trained network as sure as the graph that stood in for it."""
-        graph, rows = self.judged[Network], self.sample.unlabeled
-        if not len(rows):
+        if self.graph_confidence is None:
             return 1.0
-        confidence = softmax(graph.scale * graph.trial.pool + np.log(self.shares), 1).max(1).mean()
-        return 1 / temperature_for(network.logits(self.sample.items.values[rows]), confidence)
+        sample = _sampled(problem)
+        logits = network.logits(sample.items.values[sample.unlabeled])
+        return 1 / temperature_for(logits, self.graph_confidence)
+
+
+def _save(choice: Choice) -> Arrays:
+    fields = choice._asdict()
+    arrays = {name: fields.pop(name) for name, x in [*fields.items()] if isinstance(x, np.ndarray)}
+    fields["members"] = [
+        (learner and save_part(learner, f"{place}/", arrays), weight, scale)
+        for place, (learner, weight, scale) in enumerate(choice.members)
+    ]
+    return arrays | {"json": np.array(json.dumps(fields))}
+
+
+def _load(arrays: Arrays) -> Choice:
+    fields, members = json.loads(str(arrays["json"])), []
+    for place, (plain, weight, scale) in enumerate(fields.pop("members")):
+        learner = None
+        if plain:
+            saved = saved_fields(plain, f"{place}/", arrays)
+            learner = find_type(plain["type"], LEARNERS).load(saved)
+        members.append(Member(learner, weight, scale))
+    own = {name: arrays[name] for name in Choice._fields if name in arrays}
+    return Choice(members, **fields, **own)
 
 
 def candidates(settings: Settings) -> list[type[Learner]]:
@@ -77,7 +113,7 @@ def choose(problem: Problem, groups: np.ndarray) -> Choice:
     """Tries each candidate. ``groups`` has a number for each label, which copies share."""
     # These products are small. Threads would gain little, and on a busy machine cost ten times.
     with threadpool_limits(1, "blas"):
-        return _choose(problem, groups)
+        return once(lambda: _choose(problem, groups), _save, _load)
 
 
 def _choose(problem: Problem, groups: np.ndarray) -> Choice:
@@ -117,9 +153,13 @@ def _choose(problem: Problem, groups: np.ndarray) -> Choice:
     labels_only = (pooled(alone, weigh(alone)).held + offsets).argmax(1) if alone else None
     tested = np.flatnonzero(fold_of >= 0)
     held, pool = _with_offsets(joint, offsets)
-    return Choice(
-        judged, weights, shares, sample, tested, held, pool, labels_only, look_picked(joint)
-    )
+    members = [Member(judged[k].trial.learner, w, judged[k].scale) for k, w in weights.items()]
+    confidence = None
+    if Network in weights and len(sample.unlabeled):
+        logits = judged[Network].scale * judged[Network].trial.pool + np.log(shares)
+        confidence = float(softmax(logits, 1).max(1).mean())
+    picked = bool(look_picked(joint))
+    return Choice(members, shares, tested, held, pool, labels_only, picked, confidence)
 
 
 def _with_offsets(trial: Trial, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """Writes what a finished run leaves: the model, the predictions, the review and the results."""
 
-import os
+import contextlib
 import time
 from collections.abc import Collection
 from pathlib import Path
@@ -10,6 +10,7 @@ import numpy as np
 from gsjax.data.dataset import Dataset
 from gsjax.features.backbone import Backbone
 from gsjax.outputs import write_json
+from gsjax.processes import in_parts, is_first
 from gsjax.training.classifier import save_classifier
 from gsjax.training.fit import Fitted
 from gsjax.training.predictions import predictions_csv
@@ -30,23 +31,35 @@ def finish(
     recorder: Recorder,
     wanted: Collection[str] = OUTPUTS,
 ) -> None:
-    """Writes the ``wanted`` ones of the files. ``results.json`` comes last, and marks the end."""
+    """Writes the ``wanted`` ones of the files. ``results.json`` comes last, and marks the end.
+
+    All processes predict, and the first one writes.
+    """
     classifier, preparation = fitted.classifier, fitted.preparation
-    if {"model.json", "model.npz"} & set(wanted):
+    if is_first() and {"model.json", "model.npz"} & set(wanted):
         save_classifier(classifier, folder)
     if not set(wanted) - {"model.json", "model.npz"}:
         return
 
     rows = preparation.job.split.unlabeled
     sample = rows[:: len(rows) // _ROWS_AT_ONCE + 1]
-    outputs, predicted = fitted.outputs(sample), []
-    target = folder / "predictions.csv" if "predictions.csv" in wanted else Path(os.devnull)
-    with predictions_csv(target, classifier.classes) as write:
+    outputs, predicted = in_parts(fitted.outputs, sample), []
+    with contextlib.ExitStack() as stack:
+        write = None
+        if is_first() and "predictions.csv" in wanted:
+            file = predictions_csv(folder / "predictions.csv", classifier.classes)
+            write = stack.enter_context(file)
         for part in np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE)):
-            logits = outputs.logits if len(sample) == len(rows) else fitted.outputs(part).logits
-            write(preparation.encoded.items.names(part), classifier.probabilities(logits))
+            logits = outputs.logits
+            if len(sample) < len(rows):
+                logits = in_parts(fitted.outputs, part).logits
+            if write:
+                write(preparation.encoded.items.names(part), classifier.probabilities(logits))
             predicted.append(logits.argmax(1))
     tested, classes = scoring.predict_test(fitted), np.concatenate(predicted)
+    errors = scoring.errors(fitted, tested, classes)
+    if not is_first():
+        return
     groups = fitted.groups(sample, outputs)
     if "review.npz" in wanted:
         Review(fitted, dataset, sample, outputs, groups).save(
@@ -57,7 +70,7 @@ def finish(
 
     prior, backbone = preparation.settings.prior, classifier.find_step(Backbone)
     extra = preparation.prepared.problem.unlabeled
-    errors, scale = scoring.errors(fitted, tested, classes), len(rows) / max(len(sample), 1)
+    scale = len(rows) / max(len(sample), 1)
     confidence = classifier.probabilities(outputs.logits).max(1)
     accepted = {str(p): float(np.sum(confidence >= classifier.threshold(p))) for p in _PRECISIONS}
     results = errors | {

@@ -120,18 +120,17 @@ def _fit_blend(preparation: Preparation, problem: Problem) -> Fitted:
     problem = preparation.with_class_names(problem)
     choice = choose(problem, pool.groups)
     learners, scales = [], []
-    for kind in choice.weights:
-        learner, scale = choice.judged[kind].trial.learner, choice.judged[kind].scale
+    for learner, _, scale in choice.members:
         if learner is None:
             learner = Network.fit(dataclasses.replace(problem, shares=choice.shares))
-            scale = choice.network_scale(learner)
+            scale = choice.network_scale(learner, problem)
         learners.append(learner)
         scales.append(scale)
-    bias = (1 - choice.weights.get(Network, 0)) * np.log(choice.shares)  # A network has its own.
+    bias = (1 - choice.network_weight) * np.log(choice.shares)  # A network has its own.
     classifier = Classifier(
         preparation.encoded.steps + preparation.prepared.transforms,
         tuple(learners),
-        tuple(choice.weights.values()),
+        tuple(member.weight for member in choice.members),
         tuple(scales),
         job.classes,
         job.items.shape,
@@ -142,7 +141,7 @@ def _fit_blend(preparation: Preparation, problem: Problem) -> Fitted:
     held = None
     if len(choice.tested):
         rows, labels = pool.rows[pool.labeled[choice.tested]], pool.labels[choice.tested]
-        room = _NETWORK_ROOM * choice.weights.get(Network, 0)
+        room = _NETWORK_ROOM * choice.network_weight
         held = HeldOut(
             rows,
             labels,
@@ -154,7 +153,7 @@ def _fit_blend(preparation: Preparation, problem: Problem) -> Fitted:
         )
     if np.median(np.bincount(pool.labels)[np.unique(pool.labels)]) < 2:
         classifier = calibrate(classifier, problem, held)
-    worth = problem.names.weight if problem.names and list(choice.weights) != [Network] else 0.0
+    worth = problem.names.weight if problem.names and choice.network_weight < 1 else 0.0
     return Fitted(classifier, preparation, held, choice.shares, worth)
 
 

@@ -1,8 +1,8 @@
 """Stops hosts that would train together on different data or configs."""
 
 from gsjax import config
-from gsjax.engine import devices
 from gsjax.errors import UserError
+from gsjax.processes import from_each_process
 from gsjax.training.identity import Identity
 
 _MAY_DIFFER = ("data.path", "data.labels", "data.descriptions", "graph.path", "train.init_from")
@@ -13,7 +13,7 @@ def check_hosts_agree(run: Identity) -> None:
     values = config.flatten(run.settings)
     own = {name: value for name, value in values.items() if name not in _MAY_DIFFER}
     own |= {"the data": run.fingerprint[:12], "your own module, method or graph": run.parts[:12]}
-    first, *others = devices.from_each_process(own)
+    first, *others = from_each_process(own)
     for process, theirs in enumerate(others, 1):
         for name in first | theirs:
             if first.get(name) != theirs.get(name):

@@ -14,6 +14,7 @@ from gsjax.learners.coverage import sampled
 from gsjax.learners.picking import pick, without_copies
 from gsjax.models.inference import Outputs
 from gsjax.outputs import writing
+from gsjax.processes import Arrays
 from gsjax.training.fit import Fitted
 
 _LISTED = 24
@@ -21,8 +22,6 @@ _MAPPED = 1500
 _EXPLAINED = 20
 _GROUPS_SHOWN, _EACH_GROUP = 3, 4
 _SIGNS_SHOWN = 400
-
-Arrays = dict[str, np.ndarray]
 
 
 def _beginning(text: str) -> str:

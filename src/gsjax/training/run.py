@@ -6,14 +6,12 @@ import time
 from pathlib import Path
 from typing import Any
 
-import jax
-
 from gsjax import config
 from gsjax.data.dataset import Dataset
-from gsjax.engine import devices
 from gsjax.errors import say
 from gsjax.files import read_json
 from gsjax.learners.base import Own
+from gsjax.processes import is_first, wait_for_processes
 from gsjax.recipes import Values
 from gsjax.settings import Settings
 from gsjax.training import folder, identity
@@ -64,7 +62,7 @@ def run_in_folder(
     started: float | None = None,
 ) -> Path:
     """Does what ``run`` does, and returns the folder. Without a ``workdir`` it is in ``parent``."""
-    started, is_first = started or time.time(), jax.process_index() == 0
+    started = started or time.time()
     preparation = Preparation(make_job(dataset, settings), settings, own)
     asked = identity.Identity(
         settings,
@@ -74,9 +72,9 @@ def run_in_folder(
     )
     check_hosts_agree(asked)
     path = Path(workdir).expanduser() if workdir else folder.default_folder(asked, dataset, parent)
-    with folder.claim(path) if is_first else contextlib.nullcontext():
+    with folder.claim(path) if is_first() else contextlib.nullcontext():
         say(f"Run folder: {path}")
-        devices.wait_for_processes()
+        wait_for_processes()
         earlier, wanted = folder.find_earlier(path, asked, dataset), set(OUTPUTS)
         if earlier and (path / "results.json").exists():
             wanted = folder.damaged_outputs(path)
@@ -90,21 +88,20 @@ def run_in_folder(
             job = dataclasses.replace(job, encoders=earlier.encoders)
             preparation = Preparation(job, earlier.settings, preparation.own)
         _tell(preparation)  # Data that cannot be used shows here, before the folder changes.
-        devices.wait_for_processes()
-        if is_first and earlier:
+        wait_for_processes()
+        if is_first() and earlier:
             folder.describe(path, preparation.settings, preparation.job.split)
-        elif is_first:
+        elif is_first():
             if (path / "run.json").exists():
                 folder.move_to_previous(path)
             folder.record(path, asked, preparation.job.split)
-        devices.wait_for_processes()
+        wait_for_processes()
 
         scoring = Scoring(dataset, preparation)
         recorder = Recorder(path, preparation, scoring, started)
         fitted = fit(preparation, Observer(recorder, train_fold))
-        if is_first:
-            finish(path, fitted, dataset, scoring, recorder, wanted)
-        devices.wait_for_processes()
+        finish(path, fitted, dataset, scoring, recorder, wanted)
+        wait_for_processes()
         return path
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from gsjax.data.copies import row_hashes
 from gsjax.data.dataset import Dataset
 from gsjax.data.items import Items
+from gsjax.processes import in_parts
 from gsjax.training.fit import Fitted
 from gsjax.training.preparation import Preparation
 from gsjax.training.trust import wilson
@@ -23,11 +24,11 @@ def error_percent(predicted: np.ndarray, truth: np.ndarray) -> float | None:
 def predict_rows(fitted: Fitted, rows: np.ndarray) -> np.ndarray:
     """The likeliest class of some of the job's rows, however many they are."""
     parts = np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))
-    return np.concatenate([fitted.outputs(part).logits.argmax(1) for part in parts])
+    return np.concatenate([in_parts(fitted.outputs, part).logits.argmax(1) for part in parts])
 
 
 class Scoring:
-    """Holds a data set's hidden labels, apart from everything that trains."""
+    """Holds a data set's hidden labels, apart from everything that trains. All processes score."""
 
     def __init__(self, dataset: Dataset, preparation: Preparation) -> None:
         """``preparation`` is of a job that was made from ``dataset``."""
@@ -44,7 +45,14 @@ class Scoring:
 
     def predict_test(self, fitted: Fitted) -> np.ndarray | None:
         """The likeliest classes of the test set, if there is one."""
-        return fitted.encoded_outputs(self._test).logits.argmax(1) if self._test else None
+        test = self._test
+        if not test:
+            return None
+
+        def logits(rows: np.ndarray) -> np.ndarray:
+            return fitted.encoded_outputs(test[rows]).logits
+
+        return in_parts(logits, np.arange(len(test))).argmax(1)
 
     def errors(
         self, fitted: Fitted, tested: np.ndarray | None = None, predicted: np.ndarray | None = None

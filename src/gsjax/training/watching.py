@@ -20,6 +20,7 @@ from gsjax.engine.step import Trainer, TrainState
 from gsjax.engine.stopping import noting_signals
 from gsjax.errors import Stopped, say
 from gsjax.learners.network import Network
+from gsjax.processes import any_process, is_first
 from gsjax.settings import Settings
 from gsjax.training.fit import assemble
 from gsjax.training.metrics import MetricsLog, summarize
@@ -50,7 +51,7 @@ def watch(
         initial=start,
         desc=title,
         unit="step",
-        disable=jax.process_index() > 0,
+        disable=not is_first(),
         mininterval=0.2 if sys.stderr.isatty() else 20,
         maxinterval=60,
         delay=1,
@@ -68,7 +69,7 @@ def watch(
             due = progress.step % plan.log_every == 0 or progress.step == plan.steps
             confer = due or progress.step % _CONFER_EVERY == 0 or jax.process_count() == 1
             stop = None
-            if confer and devices.any_process(bool(received))[0]:
+            if confer and any_process(bool(received)):
                 stop = received[0] if received else signal.SIGTERM  # Another process got it.
             yield Tick(progress, due, stop)
 
@@ -111,7 +112,7 @@ class Recorder:
         if state.step < s.train.steps:
             with contextlib.ExitStack() as stack:
                 log = None
-                if jax.process_index() == 0:
+                if is_first():
                     log = MetricsLog(self._folder, int(state.step))
                     stack.callback(log.close)
                 ticks = watch(loop.train(trainer, state, data, s), s, int(state.step), "Training")
@@ -134,12 +135,12 @@ class Recorder:
             if not math.isfinite(record["loss"] + record["gradient_norm"]):
                 raise loop.diverged(step)
             done, before = (at * plan.evaluations // plan.steps for at in (step, logged))
-            if log and done > before:
+            if done > before:
                 record |= self._errors(trainer, progress.state)
             window, logged, now = [], step, time.time()
             if log:
                 log.write({"step": step, "time": now, "seconds": now - self.started} | record)
-            overdue = devices.any_process(now - saved >= plan.checkpoint_seconds)[0]
+            overdue = any_process(now - saved >= plan.checkpoint_seconds)
             if overdue or stop or step == plan.steps:
                 state = devices.to_host(progress.state)
                 loop.check_finite(state)
