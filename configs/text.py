@@ -13,10 +13,12 @@ def get_config(variant: str = "mantnn") -> ConfigDict:
     config.data.name = "text"
     config.data.split = 0
     if variant.startswith("paper_"):
-        config.graph.k = 50
         config.model.features = 16
         config.train.steps = 1000
-        config.optimizer.learning_rate = 0.1
-        config.optimizer.weight_decay = 0.01
-        config.prior.source = "train"  # The nearest label says little among sparse rows.
+        config.optimizer.learning_rate = 0.2
+        config.optimizer.schedule = "cosine"
+        config.optimizer.weight_decay = 0.02
+        config.loss.unlabeled_weight = 2.0
+        config.balance.accepted_only = False
+        config.prior.k = 400  # A few neighbours say little among sparse rows.
     return config

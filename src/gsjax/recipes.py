@@ -25,6 +25,7 @@ _IMAGES: Values = _COMMON | {
     "optimizer.weight_decay": 0.05,
     "optimizer.averaging": 0.01,
     "loss.threshold": 0.6,
+    "completion.every": 4,
     "votes.bank": 4096,
     "votes.weight": 1.0,
     "holdout.length": 0.2,
@@ -50,7 +51,9 @@ _KINDS: dict[str, Values] = {
     "digits": _IMAGES
     | {
         "model.width": 48,
-        "train.steps": 8000,
+        "train.steps": 3200,
+        "optimizer.name": "muon",
+        "optimizer.learning_rate": 0.012,
         "augment.shift": 0.1,
         "augment.rotate": 10.0,
         "augment.zoom": 0.25,
@@ -102,6 +105,19 @@ _KINDS: dict[str, Values] = {
     },
 }
 
+# Our methods start from labels that are spread over the graph of shapes. Where that guess and the
+# network disagree, neither passes the threshold, and the row is left out.
+_FROM_SHAPES: Values = {
+    "graph.images": "orientations",
+    "votes.warm_start": 1.0,
+    "train.labeled_batch": 16,
+    "train.unlabeled_batch": 112,
+    "loss.unlabeled_weight": 4.0,
+    "loss.ramp": 0.0,
+    "loss.threshold": 0.75,
+    "balance.name": "none",
+}
+
 _GPU: dict[str, Values] = {
     "digits": {"model.width": 64, "train.steps": 30_000},
     "photos": {"model.name": "resnet", "model.depth": 4, "train.steps": 60_000},
@@ -147,7 +163,10 @@ _PAIRINGS: dict[tuple[str, str], Values] = {
     ("tables", "auto"): _BLEND,
     ("embeddings", "auto"): _BLEND | {"data.components": 128},
     ("digits", "fixmatch"): {"loss.threshold": 0.8, "loss.unlabeled_weight": 2.0},
-    ("digits", "mantnn"): _ON_PIXELS,
+    ("digits", "auto"): _FROM_SHAPES,
+    ("digits", "gscnn"): _FROM_SHAPES,
+    ("digits", "mantcnn"): _FROM_SHAPES,
+    ("digits", "mantnn"): _FROM_SHAPES | _ON_PIXELS,
     ("photos", "gscnn"): {"completion.temperature": 0.05, "triplet.weight": 0.3},
     ("photos", "mantnn"): _ON_PIXELS,
 }
@@ -210,4 +229,7 @@ def recipe_values(recipe: str, variant: str, budget: str = "cpu") -> Values:
     if variant in _PAPERS:
         return dict(_PAPERS[variant])
     larger = _GPU[recipe] | _GPU_BATCH if budget == "gpu" and recipe in _GPU else {}
-    return _KINDS[recipe] | larger | _OURS[variant] | _PAIRINGS.get((recipe, variant), {})
+    paired = _PAIRINGS.get((recipe, variant), {})
+    if larger:  # Its batches take the place of a pairing's.
+        paired = {name: value for name, value in paired.items() if name not in _GPU_BATCH}
+    return _KINDS[recipe] | larger | _OURS[variant] | paired

@@ -84,7 +84,7 @@ class Data:
     scaling: Literal["none", "columns", "rows", "auto"] = "none"
     """Gives vectors' columns one spread, or their rows one length, as `auto` does for words."""
     ranks: bool = False
-    """With scaled columns, moves the values of skewed ones halfway to their ranks."""
+    """Moves skewed, scaled columns halfway to their ranks, and takes roots in a bag of words."""
     components: NonNegativeInt = 0
     """With scaling, projects wider vectors on this many principal components. 0 keeps all."""
 

@@ -77,6 +77,17 @@ def steps_per_call(state: TrainState, entries: int, settings: Settings) -> int:
     return max(n for n in range(1, min(period, room) + 1) if period % n == 0)
 
 
+def compile_ahead(trainer: Trainer, data: TrainingSet, settings: Settings) -> None:
+    """Compiles what ``train`` will call for any data of these shapes."""
+    state, sampler = (
+        initial_state(trainer, data, settings),
+        Sampler(data, settings, jax.device_count()),
+    )
+    steps = range(steps_per_call(state, sampler.rows * math.prod(data.x.shape[1:]), settings))
+    batches, _ = sampler.batches(steps, jax.process_index(), jax.process_count())
+    devices.compile_steps(trainer).lower(devices.replicate(state), devices.shard(batches)).compile()
+
+
 def train(
     trainer: Trainer, state: TrainState, data: TrainingSet, settings: Settings
 ) -> Iterator[Progress]:

@@ -72,23 +72,28 @@ class Standardize(Step):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class RowLength(Step):
-    """Gives every row one length."""
+    """Gives every row one length. With ``roots``, its values first become their square roots."""
 
     name = "row_length"
 
     length: float
     sparse: bool = False
+    roots: bool = False
 
     @classmethod
     def fit(cls, seen: Seen) -> Self | None:
         """Takes vectors that are scaled by rows. A bag of words is made sparse, if it was not."""
         if _scaling(seen) != "rows":
             return None
-        return cls(LENGTH, sparse=seen.settings.data.scaling == "auto")
+        is_words = seen.settings.data.scaling == "auto"
+        return cls(LENGTH, sparse=is_words, roots=is_words and seen.settings.data.ranks)
 
     def __call__(self, items: Items) -> Items:
         """Sparse rows stay sparse."""
         x = sparse.csr_matrix(items.values) if self.sparse else items.values
+        if self.roots:  # A word that comes four times does not say four times as much.
+            x = x.astype(np.float64)
+            x = abs(x).sqrt().multiply(x.sign())
         return items.as_vectors(with_length(x, self.length).astype(np.float32))
 
 

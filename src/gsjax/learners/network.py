@@ -1,6 +1,7 @@
 """The papers' learner: a network, trained by a method."""
 
 import dataclasses
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, Self
 
 import flax.linen as nn
@@ -9,6 +10,7 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 from pydantic import TypeAdapter
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from gsjax import settings
 from gsjax.data.items import Rows
@@ -47,13 +49,21 @@ class Network(Learner):
     @classmethod
     def fit(cls, problem: Problem) -> Self:
         """Trains by the config's method, or the user's own."""
-        trainer, data = trainer_for(problem), training_set(problem)
+        trainer = trainer_for(problem)
+        with ThreadPoolExecutor(1) as pool:  # The step compiles while the graph is being built.
+            compiled = pool.submit(
+                loop.compile_ahead, trainer, _unguided(problem), problem.settings
+            )
+            data = training_set(problem)
+        compiled.result()
         if data.guess and data.guess.lasting and problem.labels.min() >= 0:
             say("This data has no manifold, so class means label it and the network learns those.")
         state = loop.initial_state(trainer, data, problem.settings)
         if problem.start is not None:
             state = _started_from(state, problem.start, problem.settings.train.init_from)
-        state = problem.train(trainer, state, data, problem.settings)
+        # After each of completion's small decompositions, further threads would spin idly.
+        with threadpool_limits(1, "blas"):
+            state = problem.train(trainer, state, data, problem.settings)
         return cls(
             trainer.model, state.variables, None if problem.own.model else problem.settings.model
         )
@@ -102,19 +112,24 @@ def trainer_for(problem: Problem) -> Trainer:
 
 def training_set(problem: Problem) -> TrainingSet:
     """What batches are drawn from."""
+    guess, graph = once(lambda: _guidance(problem), _save_guidance, _load_guidance)
+    data = dataclasses.replace(_unguided(problem), graph=graph, guess=guess)
+    shares = class_shares(problem, data.pool)
+    return dataclasses.replace(data, prior=shares / shares.sum())
+
+
+def _unguided(problem: Problem) -> TrainingSet:
+    """The training set with even shares and no guess, in which each row is its own neighbour."""
     pool = np.concatenate([problem.unlabeled, problem.labeled[problem.labels < 0]])
     if len(pool) < len(problem.labels):  # With little else, the labelled inputs serve as well.
         pool = np.union1d(pool, problem.labeled)
-    shares = class_shares(problem, pool)
-    guess, graph = once(lambda: _guidance(problem), _save_guidance, _load_guidance)
     return TrainingSet(
         problem.items.values,
         problem.labeled,
         problem.labels,
         pool,
-        shares / shares.sum(),
-        graph=graph,
-        guess=guess,
+        np.full(problem.num_classes, 1 / problem.num_classes),
+        graph=sparse.identity(len(problem.items), format="csr"),
         mirrored=problem.mirrored,
     )
 

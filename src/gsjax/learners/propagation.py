@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import softmax
 
 from gsjax.learners.base import Problem, Trial
@@ -28,8 +29,10 @@ class Poisson:
     def __init__(self, weights: Any, classes: int, ridge: float) -> None:
         """The larger the ``ridge``, the less far a label reaches."""
         weights = (weights + weights.T).astype(np.float32)
-        self._degrees = np.asarray(weights.sum(1))
-        self._laplacian = (sparse.diags(self._degrees[:, 0] * (1 + ridge)) - weights).tocsr()
+        self._scale = np.asarray(weights.sum(1)) ** -0.5  # It preconditions the system.
+        scale = sparse.diags(self._scale[:, 0])
+        diagonal = sparse.identity(weights.shape[0], np.float32) * np.float32(1 + ridge)
+        self._laplacian = (diagonal - scale @ weights @ scale).tocsr()
         self._count, self._pieces = connected_components(weights, directed=False)
         self._classes = classes
 
@@ -51,25 +54,14 @@ class Poisson:
         return np.where(is_possible, scores / (size or 1), -np.inf)
 
     def _solve(self, sources: np.ndarray) -> np.ndarray:
-        """Preconditioned conjugate gradients on all columns at once, which SciPy's cannot do."""
+        """Conjugate gradients on all columns as one vector, so that they share each pass."""
 
-        def dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-            return np.einsum("nc,nc->c", a, b) + np.float32(1e-30)
+        def apply(flat: np.ndarray) -> np.ndarray:
+            return (self._laplacian @ flat.reshape(sources.shape)).ravel()
 
-        solution, residual = np.zeros_like(sources), sources
-        direction = residual / self._degrees
-        size = first = dots(residual, direction)
-        for _ in range(_MOST_ROUNDS):
-            if size.sum() <= _TOLERANCE**2 * first.sum() + 1e-25:
-                break
-            image = self._laplacian @ direction
-            step = size / dots(direction, image)
-            solution += step * direction
-            residual = residual - step * image
-            scaled = residual / self._degrees
-            size, before = dots(residual, scaled), size
-            direction = scaled + size / before * direction
-        return solution
+        system = LinearOperator((sources.size,) * 2, apply, dtype=np.float32)
+        flat, _ = cg(system, (self._scale * sources).ravel(), rtol=_TOLERANCE, maxiter=_MOST_ROUNDS)
+        return self._scale * flat.reshape(sources.shape)
 
 
 def propagate(weights: Any, labeled: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:

@@ -1,12 +1,15 @@
 """The neighbour graph. It is built once, on the host, before training."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 
 _EXACT_ROWS = 20_000
-_CELL_ROWS = 160
-_RECALL = 0.97
+_CELL_ROWS = 70  # On average, at least. In larger cells, odd rows miss their neighbours.
+_ROWS_AT_ONCE = 512
+_RECALL = 0.985  # At 0.96, labels spread over MNIST's graph have a third more errors.
 _LEAST_REACH, _MOST_REACH = 1500, 17_000  # Rows that each row is compared with.
 _TESTED_CELLS = 64
 _GROUP = 16
@@ -31,7 +34,7 @@ def knn_graph(features: Any, k: int, *, exact: bool | None = None) -> Neighbors:
         features: ``(n, d)``, an array or a SciPy sparse matrix.
         k: Less than ``n``.
         exact: By default the search is exact for sparse input and up to 20,000 rows. Beyond
-            that each row is compared with as many nearby rows as it takes to find about 97% of
+            that each row is compared with as many nearby rows as it takes to find about 98% of
             the neighbours, but at most 17,000. Rows without clusters then get less near ones.
 
     Example:
@@ -61,15 +64,22 @@ def _exact(x: Any, k: int) -> Neighbors:
 
 def _approximate(x: np.ndarray, k: int) -> Neighbors:
     """Compares the rows of each k-means cell with those of the cells around it."""
+    from threadpoolctl import threadpool_limits
+
     if not np.isfinite(x).all():
         raise ValueError("features contain NaN or infinity")
     cells = _Cells(np.asarray(x - x.mean(0), np.float32))
     reach = _enough_reach(cells, k)
     found = Neighbors(np.empty((len(x), k), int), np.empty((len(x), k), np.float32))
-    for cell, members in enumerate(cells.members):
-        for rows in np.array_split(members, len(members) // (4 * _CELL_ROWS) + 1):
+
+    def search(cell: int) -> None:
+        members = cells.members[cell]
+        for rows in np.array_split(members, len(members) // _ROWS_AT_ONCE + 1):
             candidates = cells.around(cell, rows, reach)
             found.indices[rows], found.distances[rows] = _nearest(cells.x, rows, candidates, k)
+
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        list(pool.map(search, range(len(cells.members))))
     return found
 
 
@@ -79,8 +89,9 @@ class _Cells:
     def __init__(self, x: np.ndarray) -> None:
         from scipy import sparse
 
-        rng, count = np.random.default_rng(0), len(x) // _CELL_ROWS + 1
-        sample = x[rng.permutation(len(x))[: 24 * count]]
+        rng = np.random.default_rng(0)
+        count = int(min(len(x) / _CELL_ROWS, 4 * np.sqrt(len(x)))) + 1
+        sample = x[rng.permutation(len(x))[: 16 * count]]
         centers = sample[:count]
         for _ in range(4):
             owners = np.unique(_nearest_center(sample, centers), return_inverse=True)[1]
@@ -137,7 +148,7 @@ def _enough_reach(cells: _Cells, k: int) -> int:
     """How many rows each must be compared with. A sample of exact answers decides."""
     chances = cells.sizes / cells.sizes.sum()
     tested = np.random.default_rng(0).choice(len(chances), _TESTED_CELLS, p=chances)
-    members = [cells.members[cell][: 4 * _CELL_ROWS] for cell in tested]
+    members = [cells.members[cell][:_ROWS_AT_ONCE] for cell in tested]
     every_row, samples = np.arange(len(cells.x)), [rows[:: len(rows) // 4 + 1] for rows in members]
     parts = np.array_split(np.concatenate(samples), 4)
     radii = np.concatenate([_nearest(cells.x, x, every_row, k).distances[:, -1:] for x in parts])
