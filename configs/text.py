@@ -21,4 +21,6 @@ def get_config(variant: str = "mantnn") -> ConfigDict:
         config.loss.unlabeled_weight = 2.0
         config.balance.accepted_only = False
         config.prior.k = 400  # A few neighbours say little among sparse rows.
+    else:
+        config.data.roots = True  # A word that comes four times does not say four times as much.
     return config

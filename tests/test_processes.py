@@ -297,3 +297,12 @@ def test_slurm_job_saves_and_requeues_near_its_time_limit(start, tmp_path):
     job.send_signal(signal.SIGUSR1)
     assert "saved at step" in finish(job, 143)
     assert (tmp_path / "asked").read_text() == "requeue 7\n"
+
+
+def test_training_on_arrays_imports_no_table_reader_and_no_tfds(start, tmp_path):
+    code = "import sys, gsjax.main; gsjax.main.main(sys.argv[1:]); print(*sys.modules)"
+    np.savez(tmp_path / "a.npz", x_train=np.eye(8).repeat(3, 0), y_train=np.arange(24) // 12)
+    arguments = ["--config=configs/custom.py", f"--config.data.path={tmp_path}/a.npz"]
+    output = finish(start([sys.executable, "-c", code, *arguments, f"--workdir={tmp_path}/run"]))
+    assert "gsjax.training.run" in output.split()
+    assert not {"pandas", "pyarrow", "openpyxl", "tensorflow_datasets"} & set(output.split())

@@ -50,8 +50,7 @@ _VECTORS: Values = _COMMON | {
 _KINDS: dict[str, Values] = {
     "digits": _IMAGES
     | {
-        "model.width": 48,
-        "train.steps": 3200,
+        "train.steps": 4000,
         "optimizer.name": "muon",
         "optimizer.learning_rate": 0.012,
         "augment.shift": 0.1,
@@ -105,17 +104,13 @@ _KINDS: dict[str, Values] = {
     },
 }
 
-# Our methods start from labels that are spread over the graph of shapes. Where that guess and the
-# network disagree, neither passes the threshold, and the row is left out.
+# Our methods start from labels that are spread over the graph of shapes. In the middle of the run,
+# a row on which that guess and the network disagree falls below the threshold, and is left out.
 _FROM_SHAPES: Values = {
     "graph.images": "orientations",
     "votes.warm_start": 1.0,
-    "train.labeled_batch": 16,
-    "train.unlabeled_batch": 112,
-    "loss.unlabeled_weight": 4.0,
-    "loss.ramp": 0.0,
+    "votes.boost": 4.0,
     "loss.threshold": 0.75,
-    "balance.name": "none",
 }
 
 _GPU: dict[str, Values] = {
@@ -229,7 +224,4 @@ def recipe_values(recipe: str, variant: str, budget: str = "cpu") -> Values:
     if variant in _PAPERS:
         return dict(_PAPERS[variant])
     larger = _GPU[recipe] | _GPU_BATCH if budget == "gpu" and recipe in _GPU else {}
-    paired = _PAIRINGS.get((recipe, variant), {})
-    if larger:  # Its batches take the place of a pairing's.
-        paired = {name: value for name, value in paired.items() if name not in _GPU_BATCH}
-    return _KINDS[recipe] | larger | _OURS[variant] | paired
+    return _KINDS[recipe] | larger | _OURS[variant] | _PAIRINGS.get((recipe, variant), {})

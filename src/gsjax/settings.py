@@ -84,7 +84,9 @@ class Data:
     scaling: Literal["none", "columns", "rows", "auto"] = "none"
     """Gives vectors' columns one spread, or their rows one length, as `auto` does for words."""
     ranks: bool = False
-    """Moves skewed, scaled columns halfway to their ranks, and takes roots in a bag of words."""
+    """With scaled columns, moves the values of skewed ones halfway to their ranks."""
+    roots: bool = False
+    """With scaled rows, first takes square roots, which suits the words of long documents."""
     components: NonNegativeInt = 0
     """With scaling, projects wider vectors on this many principal components. 0 keeps all."""
 
@@ -271,6 +273,8 @@ class Votes:
     """Their share of the vote."""
     warm_start: Share = 0.0
     """A first guess at every label votes too, fading out over this share of the run."""
+    boost: Amount = 0.0
+    """Adds this much to the weight of the loss on targets, times the guess's share of the vote."""
     guess: Literal["graph", "means", "near", "tested"] = "graph"
     """Spreads labels or `means` on the graph; `near` less far, and `tested` if labels agree."""
 

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import subprocess
 import sys
 
@@ -42,6 +43,7 @@ def experiment(changes):
     x, y = blobs(80, 64)
     small = {"model.width": 4, "model.features": 8, "train.steps": 6, "train.unlabeled_batch": 14}
     small |= {"data.num_labeled": 15, "train.labeled_batch": 10, "loss.threshold": 0.0}
+    small |= {"completion.every": 1, "optimizer.name": "adam", "graph.images": "pixels"}
     return training(as_dataset(x.reshape(-1, 8, 8, 1), y), small | changes)
 
 
@@ -121,6 +123,23 @@ def test_default_step_is_ready_for_a_gpu(name):
     assert not {name for name in names if name == "while" or "callback" in name}
 
 
+@pytest.mark.parametrize("name", ["gscnn", "mantcnn"])
+def test_the_step_that_is_lowered_for_a_gpu_holds_no_host_transfer(name):
+    def transfers(function, platform):
+        traced = with_shard_map(function, 1).trace(e.state, first_batch(e, 1))
+        program = traced.lower(lowering_platforms=(platform,)).as_text()
+        assert "stablehlo.all_reduce" in program
+        return re.findall(r"callback|infeed|outfeed|hlo\.send|hlo\.recv|pinned_host", program)
+
+    def leaky(state, batch):
+        jax.debug.print("{}", state.step)
+        return e.trainer.step(state, batch)
+
+    e = experiment({"variant": name, "budget": "gpu"})
+    assert not transfers(e.trainer.step, "cuda")
+    assert transfers(leaky, "cpu")  # JAX lowers a callback only for a backend that is at hand.
+
+
 def test_gram_matrices_and_distances_use_full_precision():
     import gsjax
 
@@ -142,7 +161,7 @@ def test_step_compiles_once_across_steps_and_seeds_and_never_reads_back(caplog, 
 
     with jax.log_compiles():
         for seed in (0, 1):
-            changes = {"variant": "mantcnn", "seed": seed, "model.width": 3}
+            changes = {"variant": "mantcnn", "seed": seed, "model.width": 3, "votes.warm_start": 0}
             e = experiment(changes | {"train.steps": 4 + seed})
             calls = loop.train(*e)
             states = [next(calls).state]

@@ -85,15 +85,16 @@ class RowLength(Step):
         """Takes vectors that are scaled by rows. A bag of words is made sparse, if it was not."""
         if _scaling(seen) != "rows":
             return None
-        is_words = seen.settings.data.scaling == "auto"
-        return cls(LENGTH, sparse=is_words, roots=is_words and seen.settings.data.ranks)
+        data = seen.settings.data
+        return cls(LENGTH, sparse=data.scaling == "auto", roots=data.roots)
 
     def __call__(self, items: Items) -> Items:
         """Sparse rows stay sparse."""
         x = sparse.csr_matrix(items.values) if self.sparse else items.values
-        if self.roots:  # A word that comes four times does not say four times as much.
-            x = x.astype(np.float64)
+        if self.roots and sparse.issparse(x):
             x = abs(x).sqrt().multiply(x.sign())
+        elif self.roots:
+            x = np.sign(x) * np.sqrt(abs(x), dtype=np.float64)
         return items.as_vectors(with_length(x, self.length).astype(np.float32))
 
 

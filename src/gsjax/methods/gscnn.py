@@ -9,7 +9,7 @@ from jax import Array, lax
 from gsjax import settings
 from gsjax.methods.base import Info, Method, Task, Views
 from gsjax.methods.supervised import ramp, supervised
-from gsjax.methods.targets import Memory, configured_stages, init_memory, make_targets
+from gsjax.methods.targets import Memory, configured_stages, guess_boost, init_memory, make_targets
 from gsjax.ops import collectives, linalg
 from gsjax.ops.completion import complete_labels, completion_map
 from gsjax.ops.logistic import select_label_weight
@@ -150,6 +150,7 @@ def gscnn(
         value += ramp(loss, views.progress) * (
             triplet.weight * triplets + loss.unlabeled_weight * unlabeled + targets.penalty
         )
+        value += guess_boost(votes, views, axis_name) * unlabeled
         metrics = {"triplet_loss": triplets, "active_triplets": active, "unlabeled_loss": unlabeled}
         info = Info(targets.labels, targets.accepted, info.metrics | metrics)
         return value, (GSCNNState(centers, memory, anchors, solution), info)

@@ -98,6 +98,13 @@ def warm_start(proposal: Proposal, views: Views, axis_name: str | None) -> Propo
     return proposal._replace(probabilities=rest * proposal.probabilities + views.guesses)
 
 
+def guess_boost(votes: settings.Votes, views: Views, axis_name: str | None) -> Array | float:
+    """More weight for the targets while a guess vouches for them. A network's own must earn it."""
+    if not votes.boost:
+        return 0.0
+    return votes.boost * collectives.batch_mean(views.guesses.sum(1), views.mask, axis_name)
+
+
 def threshold(least: float) -> Stage:
     """Rejects the rows whose likeliest class has less than this probability."""
 

@@ -9,7 +9,7 @@ from jax import Array
 from gsjax import settings
 from gsjax.methods.base import Info, Method, Task, Views
 from gsjax.methods.supervised import ramp, supervised
-from gsjax.methods.targets import Memory, configured_stages, init_memory, make_targets
+from gsjax.methods.targets import Memory, configured_stages, guess_boost, init_memory, make_targets
 
 
 class TransductionState(NamedTuple):
@@ -47,6 +47,7 @@ def transduction(
         targets, memory = make_targets(stages, state.memory, probabilities, views, axis_name, loss)
         unlabeled = targets.loss
         value += ramp(loss, views.progress) * (loss.unlabeled_weight * unlabeled + targets.penalty)
+        value += guess_boost(votes, views, axis_name) * unlabeled
         info = Info(targets.labels, targets.accepted, info.metrics | {"unlabeled_loss": unlabeled})
         return value, (TransductionState(centers, memory), info)
 

@@ -47,7 +47,22 @@ _RETUNED = (
     "data.ranks",
     "votes.guess",
     "prior.source",
+    *("data.roots", "graph.images", "votes.boost", "balance.accepted_only"),
 )
+# What its recipes set, in the fields for which a user may as well have asked for another value.
+_OLD_DEFAULTS: dict[str, tuple[Any, ...]] = {
+    "train.steps": (3000, 8000, 10_000),
+    "train.labeled_batch": (64,),
+    "train.unlabeled_batch": (64,),
+    "train.similar_pairs": (0.5,),
+    "model.width": (48,),
+    "optimizer.name": ("adam",),
+    "optimizer.learning_rate": (6e-3,),
+    "optimizer.schedule": ("constant",),
+    "loss.threshold": (0.6, 0.7),
+    "triplet.margin": (0.5,),
+    "votes.warm_start": (0.0,),
+}
 _COMMON_METRICS = {
     *("step", "time", "seconds", "loss", "gradient_norm", "supervised_loss"),
     *("accepted_share", "target_shares", "target_error", "test_error", "val_error"),
@@ -144,7 +159,8 @@ def run_record(about: dict[str, Any], folder: Path, asked: Settings) -> dict[str
             request["variant"] = "auto"
         return about | {"request": request, "parts": ""}
     # A call from Python left no request, and no note of any parts of the user's own.
-    request = {k: v for k, v in before.items() if v != now[k] and k not in _RETUNED}
+    changed = {k: v for k, v in before.items() if v != now[k] and k not in _RETUNED}
+    request = {k: v for k, v in changed.items() if v not in _OLD_DEFAULTS.get(k, ())}
     has_own_parts = _shows_own_parts(folder, before["method"])
     return about | {"request": request, "parts": "unknown" if has_own_parts else ""}
 

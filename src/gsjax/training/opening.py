@@ -54,12 +54,13 @@ def choose_values(
             return {"recipe": "embeddings"}
     elif may_download and not is_characters and _suits_backbone(given, side or shape[0], shape[2]):
         return {"recipe": "embeddings", "model.backbone": DINOV2}
+    most_steps = 4000 if is_characters else 8000
     values: Values = {
         "recipe": "digits" if is_characters else "photos",
         "data.copies": "merge",
         "augment.flip": False,
         # A small pool is learnt in fewer steps.
-        "train.steps": int(np.clip((count or len(items)) // 250 * 500, 500, 8000)),
+        "train.steps": int(np.clip((count or len(items)) // 250 * 500, 500, most_steps)),
     }
     if min(shape[:2]) < 20:
         values["augment.stroke"] = 0.0

@@ -52,6 +52,8 @@ def _by_data(s: Settings, dataset: Dataset) -> Iterator[Idle]:
         yield (*fields, "data.noise_columns"), "it is for vectors, and the network sees images"
     if s.data.scaling == "none":
         yield ("data.components",), "data.scaling is none"
+    if s.data.scaling in ("none", "columns"):
+        yield ("data.roots",), f"data.scaling is {s.data.scaling}"
 
 
 def _by_model(s: Settings, own: Own) -> Iterator[Idle]:
@@ -107,7 +109,7 @@ def _by_config(s: Settings, dataset: Dataset, own: Own) -> Iterator[Idle]:
     if s.prior.source != "knn":
         yield ("prior.k",), f"prior.source is {s.prior.source}"
     if not s.votes.warm_start:
-        yield ("votes.guess",), "votes.warm_start is 0"
+        yield ("votes.guess", "votes.boost"), "votes.warm_start is 0"
     if is_blend:
         yield ("holdout.length",), "the learners are weighed without extra runs of the network"
     elif s.blend.learners != ("network",):

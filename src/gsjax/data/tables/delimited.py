@@ -3,7 +3,6 @@
 import csv
 import io
 import itertools
-import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -197,7 +196,8 @@ def _split_row(text: str, number: int, layout: Layout) -> list[str]:
 
 
 def _has_line_break(array: pa.ChunkedArray) -> bool:
-    return any(re.search(rb"[\n\r]", chunk.buffers()[2] or b"") for chunk in array.chunks)
+    contents = (bytes(chunk.buffers()[2] or b"") for chunk in array.chunks)
+    return any(b"\n" in text or b"\r" in text for text in contents)
 
 
 def _unquoted(piece: Table) -> Table:

@@ -50,7 +50,7 @@ class Numerals(NamedTuple):
 
     def has_unit(self, unit: str) -> np.ndarray:
         """Which cells have this unit."""
-        return np.array([other == unit for other in self.units])[self.unit_places]
+        return self.unit_places == (self.units.index(unit) if unit in self.units else -1)
 
 
 @functools.lru_cache(maxsize=1)
