@@ -80,7 +80,7 @@ class Data:
     noise_columns: Literal["keep", "drop"] = "keep"
     """`drop` leaves out columns that are unrelated to all others and to the labels."""
     sample: bool = False
-    """Trains on a sample of the vectors if there are more than the run's steps would draw."""
+    """Trains on a sample of the items if there are more than the run's steps would draw."""
     scaling: Literal["none", "columns", "rows", "auto"] = "none"
     """Gives vectors' columns one spread, or their rows one length, as `auto` does for words."""
     ranks: bool = False

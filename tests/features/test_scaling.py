@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.datasets import load_wine
 
 from gsjax import SemiSupervisedClassifier, config
+from gsjax.data.items import dense
 
 
 @given(st.integers(0, 10_000))
@@ -27,6 +28,15 @@ def test_a_measurement_beside_many_indicators_is_no_bag_of_words():
         for form in (np.asarray, pd.DataFrame):
             model = SemiSupervisedClassifier().fit(form(values), few_each(y[: len(values)], 5))
             assert step in [step.name for step in model._classifier.steps]
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+def test_roots_come_before_the_rows_get_their_length(form):
+    dataset = as_dataset(form(np.array([[9.0, -16, 0], [0, 0, 2]])), np.arange(2))
+    settings = config.resolve({"data.scaling": "rows", "data.roots": True})
+    prepared = preparation_of(dataset, settings).prepared
+    scaled = dense(prepared.transforms[0](dataset.items).values)
+    np.testing.assert_allclose(scaled, [[2.4, -3.2, 0], [0, 0, 4]], rtol=1e-5)
 
 
 def bag_of_words():

@@ -1,10 +1,17 @@
+import dataclasses
+
+import jax
 import numpy as np
 import pytest
-from helpers import as_dataset, blobs, training
+from helpers import as_dataset, blobs, preparation_of, training
 from scipy import sparse
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from gsjax import config
 from gsjax.data.items import Items
+from gsjax.engine import loop
 from gsjax.learners import graph
+from gsjax.learners.network import Network
 from gsjax.settings import Graph
 
 
@@ -59,3 +66,44 @@ def test_a_large_graph_is_built_once(data_dir, monkeypatch):
     assert np.any(weights(other) != first)
     monkeypatch.setattr(graph, "knn_graph", None)
     np.testing.assert_array_equal(weights(x), first)
+
+
+def fit_quickly(train, **changes):
+    settings = config.resolve(
+        {"recipe": "tables", "train.steps": 10, "data.num_labeled": 9} | changes
+    )
+    problem = preparation_of(as_dataset(*blobs()), settings).prepared.problem
+    Network.fit(dataclasses.replace(problem, train=train))
+
+
+def test_training_holds_blas_to_one_thread_and_then_lets_go():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    def train(trainer, state, data, settings):
+        during.update(threads())
+        return state
+
+    during = set()
+    with threadpool_limits(2, "blas"):
+        fit_quickly(train)
+        assert (during, threads()) == ({1}, {2})
+
+
+def test_the_step_is_compiled_by_the_time_that_training_starts(caplog):
+    def train(*arguments):
+        with jax.log_compiles():
+            return loop.fit(*arguments)
+
+    fit_quickly(train, **{"variant": "mantnn", "model.features": 5})
+    assert not [message for message in caplog.messages if message.startswith("Compiling")]
+
+
+@pytest.mark.parametrize("variant", ["gscnn", "mantnn"])
+def test_the_boost_follows_the_guesss_share_of_the_vote(variant):
+    changes = {"recipe": "tables", "variant": variant, "data.num_labeled": 9, "train.steps": 4}
+    changes |= {"votes.boost": 3, "loss.unlabeled_weight": 0, "triplet.weight": 0}
+    e = training(as_dataset(*blobs()), changes | {"votes.warm_start": 0.5})
+    metrics = next(loop.train(*e)).info.metrics
+    weights = (metrics["loss"] - metrics["supervised_loss"]) / metrics["unlabeled_loss"]
+    np.testing.assert_allclose(weights, [3, 1.5, 0, 0], atol=1e-3)

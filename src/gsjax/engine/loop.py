@@ -85,7 +85,8 @@ def compile_ahead(trainer: Trainer, data: TrainingSet, settings: Settings) -> No
     )
     steps = range(steps_per_call(state, sampler.rows * math.prod(data.x.shape[1:]), settings))
     batches, _ = sampler.batches(steps, jax.process_index(), jax.process_count())
-    devices.compile_steps(trainer).lower(devices.replicate(state), devices.shard(batches)).compile()
+    call: Any = devices.compile_steps(trainer)
+    call.lower(devices.replicate(state), devices.shard(batches)).compile()
 
 
 def train(

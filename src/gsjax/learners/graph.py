@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from gsjax.data.items import Items, Rows, add_to_digest, blocks, dense
+from gsjax.data.items import Items, Rows, add_to_digest, blocks, dense, take
 from gsjax.errors import UserError
 from gsjax.features.base import entries_per_row, spaced
 from gsjax.features.scaling import principal_axes, strongest_axes, with_length
@@ -71,7 +71,7 @@ class Geometry:
         if self.items.kind == "vectors":
             return x
         if self.is_of_shapes:
-            return _orientation_points(x)
+            return _orientation_points(x, self.rows)
 
         def flat(images: np.ndarray) -> np.ndarray:
             return images.reshape(len(images), -1).astype(np.float32)
@@ -97,22 +97,25 @@ class Geometry:
         return checked_weights(weights, len(self.items), self.rows)
 
 
-def _orientation_points(images: np.ndarray) -> np.ndarray:
-    """Unit rows of half-whitened principal components, so that no few strokes drown the rest."""
-    size = min(len(images), _IMAGES_AT_ONCE)
+def _orientation_points(images: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Unit points for some ``rows``, and zeros for the others.
+
+    The principal components are half whitened, so that no few strokes drown the rest.
+    """
 
     def described(rows: np.ndarray) -> Iterator[np.ndarray]:
-        for start in range(0, len(rows), size):
-            some = rows[start : start + size]
-            yield np.asarray(orientation_features(images[np.resize(some, size)]))[: len(some)]
+        for start in range(0, len(rows), _IMAGES_AT_ONCE):
+            some = rows[start : start + _IMAGES_AT_ONCE]
+            filled = take(images, np.resize(some, _IMAGES_AT_ONCE))
+            yield np.asarray(orientation_features(filled))[: len(some)]
 
-    every_row = np.arange(len(images))
-    sample = np.concatenate(list(described(every_row[:: len(images) // _AXES_FROM + 1])))
+    sample = np.concatenate(list(described(rows[:: len(rows) // _AXES_FROM + 1])))
     center = sample.mean(0)
     axes = np.linalg.eigh(np.cov(sample.T))[1][:, -_ORIENTATION_COMPONENTS:].astype(np.float32)
     axes /= np.sqrt(((sample - center) @ axes).std(0) + 1e-6)
-    points = np.concatenate([(part - center) @ axes for part in described(every_row)])
-    return with_length(points, 1.0)
+    points = np.zeros((len(images), axes.shape[1]), np.float32)
+    points[rows] = np.concatenate([with_length((x - center) @ axes, 1) for x in described(rows)])
+    return points
 
 
 def has_manifold(x: np.ndarray) -> bool:

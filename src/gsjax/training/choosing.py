@@ -90,8 +90,8 @@ def _load(arrays: Arrays) -> Choice:
             saved = saved_fields(plain, f"{place}/", arrays)
             learner = find_type(plain["type"], LEARNERS).load(saved)
         members.append(Member(learner, weight, scale))
-    own = {name: arrays[name] for name in Choice._fields if name in arrays}
-    return Choice(members, **fields, **own)
+    fields |= {name: arrays[name] for name in Choice._fields if name in arrays}
+    return Choice(members, **fields)
 
 
 def candidates(settings: Settings) -> list[type[Learner]]:

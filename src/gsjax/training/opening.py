@@ -62,6 +62,8 @@ def choose_values(
         # A small pool is learnt in fewer steps.
         "train.steps": int(np.clip((count or len(items)) // 250 * 500, 500, most_steps)),
     }
+    if is_characters:  # Their graph need not hold more images than the run can draw.
+        values["data.sample"] = True
     if min(shape[:2]) < 20:
         values["augment.stroke"] = 0.0
     return values

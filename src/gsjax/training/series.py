@@ -57,7 +57,7 @@ class Outcome(NamedTuple):
 
 def without_idle_overrides(candidates: Sequence[Candidate], seed: int) -> list[Candidate]:
     """The candidates, each with only the overrides that it can use. Each must have some taker."""
-    kept, reasons = [], {}
+    kept, reasons = [], dict[str, str]()
     for candidate in candidates:
         dataset, settings, own = candidate.open(seed)
         idle = idle_fields(settings, dataset, own)
