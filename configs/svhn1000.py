@@ -14,4 +14,10 @@ def get_config(variant: str = "mantcnn") -> ConfigDict:
     config.data.num_labeled = 1000
     config.train.cpu_steps = 4000
     config.augment.flip = False  # A mirrored digit is another digit, or none.
+    if variant in ("gscnn", "mantcnn", "auto"):
+        # The pool's classes are as uneven as house numbers are, while the labels are even.
+        config.balance.name = "none"
+        config.loss.threshold = 0.9
+        config.loss.unlabeled_weight = 2.0
+        config.votes.weight = 0.5
     return config
