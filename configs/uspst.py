@@ -19,6 +19,7 @@ def get_config(variant: str = "mantnn") -> ConfigDict:
         if "cnn" in variant:
             config.data.image_shape = (16, 16, 1)
     elif variant != "auto":  # These rows are pixels, whose graph needs no test and no evening out.
+        config.graph.k = 5
         config.data.ranks = False
         config.votes.guess = "graph"
         config.prior.source = "train"
