@@ -74,7 +74,8 @@ def test_every_config_trains(name):
 
 @pytest.mark.parametrize("variant", [name for name in VARIANTS if name != "auto"])
 def test_every_variant_trains(variant):
-    assert_trains(build("mnist100.py", variant))
+    is_baseline = variant.endswith(("match", "teacher"))  # They share the others' network.
+    assert_trains(build("mnist100.py", variant, **{"model.name": "mlp"} if is_baseline else {}))
 
 
 def test_the_photos_recipe_trains_its_own_network():

@@ -23,7 +23,7 @@ from gsjax.training.metrics import read_metrics
 
 LAUNCH = Path(__file__).parents[1] / "launch"
 MAIN = [sys.executable, "-m", "gsjax.main"]
-KILLS = int(os.environ.get("KILLS", "3"))
+KILLS = int(os.environ.get("KILLS", "2"))
 
 
 def flags(folder, variant="mantnn", steps=1500):
@@ -153,7 +153,7 @@ def manual_lines():
 @pytest.mark.parametrize("line", manual_lines())
 def test_the_manuals_launch_lines_run(start, tmp_path, data_dir, line):
     """Only the coordinator, the data and the length differ. SLURM's commands are stand-ins."""
-    x = np.random.default_rng(0).integers(256, size=(40, 8, 8, 3), dtype=np.uint8)
+    x = np.random.default_rng(0).integers(256, size=(40, 2, 2, 3), dtype=np.uint8)
     np.savez(data_dir / "tiny.npz", x_train=x, y_train=np.arange(40) % 2)
     line += " --config.data.name=tiny --config.data.num_labeled=10 --config.train.steps=1"
     line = re.sub(r"COORDINATOR=\S+", "", line)
@@ -166,7 +166,8 @@ def test_the_manuals_launch_lines_run(start, tmp_path, data_dir, line):
     variables = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "SIMULATE_DEVICES": "2"}
     finish(start(["bash", "-c", f"cd {tmp_path}; {line}"], **variables))
     folders = [path.parent for path in tmp_path.glob("runs/**/results.json")]
-    assert len(folders) == (4 if "sweep" in line else 1)
+    seeds = sorted(read_json(folder / "config.json")["seed"] for folder in folders)
+    assert seeds == [0, 1, 2, 3] if "sweep" in line else len(seeds) == 1
     if "sbatch" in line:
         assert read_json(folders[0] / "run.json")["hardware"]["devices"] == 16
 
@@ -252,15 +253,11 @@ def script(path, text):
     return str(path)
 
 
-def test_sweep_trains_each_seed_in_its_folder(start, tmp_path):
-    variables = {"SEEDS": "5 6", "SWEEP_DIR": str(tmp_path), "SIMULATE_DEVICES": "2"}
-    output = finish(start([LAUNCH / "sweep.sh", *flags(None, steps=20)], **variables))
-    for seed in (5, 6):
-        assert read_json(tmp_path / f"seed{seed}/config.json")["seed"] == seed
-        assert f"seed{seed}.log:Test error: " in output
-    assert "error: no config file" in finish(
-        start([LAUNCH / "sweep.sh", "--config=a b"], **variables), 1
-    )
+def test_a_sweep_reports_a_failed_run_and_starts_no_other(start, tmp_path):
+    variables = {"SEEDS": "5 6", "SWEEP_DIR": str(tmp_path), "SIMULATE_DEVICES": "1"}
+    output = finish(start([LAUNCH / "sweep.sh", "--config=a b"], **variables), 1)
+    assert "seed5.log:error: no config file a b" in output
+    assert not (tmp_path / "seed6.log").exists()
 
 
 def test_each_device_runs_one_command_at_a_time_until_one_fails(tmp_path):

@@ -258,7 +258,7 @@ class Graph:
     samples: NonNegativeInt = 0
     """Neighbours drawn to vote with each unlabelled row: 0 is TNN, 1 the slides' pairs."""
     images: Literal["pixels", "orientations"] = "pixels"
-    """What images are compared by. The orientations of their edges suit characters."""
+    """What the graph compares images by. The orientations of their edges suit characters."""
 
 
 @dataclass(frozen=True)

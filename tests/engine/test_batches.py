@@ -16,7 +16,8 @@ def numbered(labels, **fields):
 
 
 def test_similar_and_dissimilar_pairs_are_roughly_balanced():
-    sampler = Sampler(numbered(np.arange(100) % 10), config.resolve({"variant": "paper_gscnn"}), 1)
+    settings = config.resolve({"train.similar_pairs": 0.5, "train.labeled_batch": 64})
+    sampler = Sampler(numbered(np.arange(100) % 10), settings, 1)
     labels = sampler.batches(range(50))[0].labels
     assert np.mean(labels[:, :, None] == labels[:, None]) == pytest.approx(0.5, abs=0.04)
     assert len(np.unique(labels[:, 0])) == 10

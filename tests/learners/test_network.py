@@ -102,6 +102,7 @@ def test_the_step_is_compiled_by_the_time_that_training_starts(caplog):
 @pytest.mark.parametrize("variant", ["gscnn", "mantnn"])
 def test_the_boost_follows_the_guesss_share_of_the_vote(variant):
     changes = {"recipe": "tables", "variant": variant, "data.num_labeled": 9, "train.steps": 4}
+    changes |= {"train.log_every": 4}
     changes |= {"votes.boost": 3, "loss.unlabeled_weight": 0, "triplet.weight": 0}
     e = training(as_dataset(*blobs()), changes | {"votes.warm_start": 0.5})
     metrics = next(loop.train(*e)).info.metrics

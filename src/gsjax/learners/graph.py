@@ -5,26 +5,22 @@ import dataclasses
 import functools
 import hashlib
 import zipfile
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from gsjax.data.items import Items, Rows, add_to_digest, blocks, dense, take
+from gsjax.data.items import Items, Rows, add_to_digest, blocks, dense
 from gsjax.errors import UserError
 from gsjax.features.base import entries_per_row, spaced
-from gsjax.features.scaling import principal_axes, strongest_axes, with_length
+from gsjax.features.scaling import principal_axes, strongest_axes
 from gsjax.files import data_dir, replacing
+from gsjax.learners.shapes import shape_points
 from gsjax.ops.neighbors import knn_graph
-from gsjax.ops.orientations import orientation_features
 from gsjax.settings import Graph
 
 _IMAGE_COMPONENTS = 50
-_ORIENTATION_COMPONENTS = 80
 _FALL_OFF, _MUTUAL = 6.0, 6.0  # They take a tenth off the errors of labels spread over MNIST.
-_IMAGES_AT_ONCE = 128
-_AXES_FROM = 5000  # Images.
 _WORTH_KEEPING = 10_000  # Rows. A smaller graph takes a fraction of a second.
 _NO_MANIFOLD = 0.72  # g50c and Text lie above this share, and digits and photos below.
 _PRINCIPAL_COMPONENTS = 128
@@ -61,7 +57,7 @@ class Geometry:
 
     @property
     def is_of_shapes(self) -> bool:
-        """Whether it compares images by the orientations of their edges."""
+        """Whether the graph links images by the orientations of their edges."""
         return self.items.kind == "images" and self.settings.images == "orientations"
 
     @functools.cached_property
@@ -70,8 +66,6 @@ class Geometry:
         x = self.items.values
         if self.items.kind == "vectors":
             return x
-        if self.is_of_shapes:
-            return _orientation_points(x, self.rows)
 
         def flat(images: np.ndarray) -> np.ndarray:
             return images.reshape(len(images), -1).astype(np.float32)
@@ -92,30 +86,12 @@ class Geometry:
     def weights(self) -> Any:
         """The graph, as a SciPy CSR matrix with an edge in every row."""
         if not self.is_given:
-            return _kept_weights(self.points, self.rows, self.settings.k, self.is_of_shapes)
+            points = (
+                shape_points(self.items.values, self.rows) if self.is_of_shapes else self.points
+            )
+            return _kept_weights(points, self.rows, self.settings.k, graded=self.is_of_shapes)
         weights = sparse.load_npz(self.settings.path) if self.own is None else self.own
         return checked_weights(weights, len(self.items), self.rows)
-
-
-def _orientation_points(images: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Unit points for some ``rows``, and zeros for the others.
-
-    The principal components are half whitened, so that no few strokes drown the rest.
-    """
-
-    def described(rows: np.ndarray) -> Iterator[np.ndarray]:
-        for start in range(0, len(rows), _IMAGES_AT_ONCE):
-            some = rows[start : start + _IMAGES_AT_ONCE]
-            filled = take(images, np.resize(some, _IMAGES_AT_ONCE))
-            yield np.asarray(orientation_features(filled))[: len(some)]
-
-    sample = np.concatenate(list(described(rows[:: len(rows) // _AXES_FROM + 1])))
-    center = sample.mean(0)
-    axes = np.linalg.eigh(np.cov(sample.T))[1][:, -_ORIENTATION_COMPONENTS:].astype(np.float32)
-    axes /= np.sqrt(((sample - center) @ axes).std(0) + 1e-6)
-    points = np.zeros((len(images), axes.shape[1]), np.float32)
-    points[rows] = np.concatenate([with_length((x - center) @ axes, 1) for x in described(rows)])
-    return points
 
 
 def has_manifold(x: np.ndarray) -> bool:

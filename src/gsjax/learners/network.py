@@ -1,6 +1,8 @@
 """The papers' learner: a network, trained by a method."""
 
+import contextlib
 import dataclasses
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, Self
 
@@ -50,12 +52,8 @@ class Network(Learner):
     def fit(cls, problem: Problem) -> Self:
         """Trains by the config's method, or the user's own."""
         trainer = trainer_for(problem)
-        with ThreadPoolExecutor(1) as pool:  # The step compiles while the graph is being built.
-            compiled = pool.submit(
-                loop.compile_ahead, trainer, _unguided(problem), problem.settings
-            )
+        with _compiling(trainer, problem):
             data = training_set(problem)
-        compiled.result()
         if data.guess and data.guess.lasting and problem.labels.min() >= 0:
             say("This data has no manifold, so class means label it and the network learns those.")
         state = loop.initial_state(trainer, data, problem.settings)
@@ -97,6 +95,18 @@ class Network(Learner):
             )
         module = saved["module"] or build_model(model, saved["num_classes"])
         return cls(module, {"batch_stats": {}} | unflatten_dict(saved, sep="/")["variables"], model)
+
+
+@contextlib.contextmanager
+def _compiling(trainer: Trainer, problem: Problem) -> Iterator[None]:
+    """Compiles the step in another thread, while the block builds the graph."""
+    if jax.process_count() > 1:  # They exchange the graph, and must make their calls in one order.
+        yield
+        return
+    with ThreadPoolExecutor(1) as pool:
+        compiled = pool.submit(loop.compile_ahead, trainer, _unguided(problem), problem.settings)
+        yield
+    compiled.result()
 
 
 def trainer_for(problem: Problem) -> Trainer:
