@@ -117,7 +117,7 @@ def fixmatch(target=1.5):
         done, seconds = python(script, data_dir() / "mnist.npz", split, steps)
         return float(done.stdout), seconds
 
-    ladder = (500, 700, 1000, 1400, 2000, 2800, 4000)
+    ladder = (250, 350, 500, 700, 1000, 1400, 2000, 2800, 4000)
     for name, function in (("`mantcnn`", ours), ("FixMatch in PyTorch", theirs)):
         for steps in ladder:
             errors, seconds = zip(*(function(steps, seed) for seed in seeds), strict=True)

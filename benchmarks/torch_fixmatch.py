@@ -1,4 +1,4 @@
-"""FixMatch in PyTorch alone, with the network and every setting of gsjax's tuned fixmatch.
+"""FixMatch in PyTorch alone, with the network, augmentation and threshold of gsjax's, and AdamW.
 
 python benchmarks/torch_fixmatch.py MNIST_NPZ SPLIT_NPZ STEPS
 
