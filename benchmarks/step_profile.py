@@ -12,7 +12,6 @@ from measures import measure, training_parts
 from gsjax import config
 from gsjax.engine import devices, loop
 from gsjax.engine.batches import Sampler
-from gsjax.hardware import on_accelerator
 from gsjax.models.inference import as_inputs
 from gsjax.ops import linalg
 from gsjax.ops.augment import augment_image
@@ -26,11 +25,8 @@ _REPEATS = 20
 
 def _each(function, inputs):
     """The seconds of ``function`` on one of ``inputs``, without the cost of a call from Python."""
-    inputs = jax.device_put(inputs)
-    if not on_accelerator():  # Inside a loop, a CPU would run it many times slower.
-        call, first = jax.jit(function), inputs[0]
-        return measure(lambda: call(first), 0.2).seconds
-    mapped = jax.jit(lambda xs: jax.lax.map(function, xs))
+    mapped, inputs = jax.jit(lambda xs: jax.lax.map(function, xs)), jax.device_put(inputs)
+    jax.block_until_ready(mapped(inputs))  # A slow first call would be the only one measured.
     return measure(lambda: mapped(inputs), 0.2).seconds / _REPEATS
 
 
