@@ -67,7 +67,8 @@ def cnn():
 def _step(normalize):
     mnist, classifier = trained()
     values = config.read_config("configs/mnist100.py:paper_gscnn")
-    values |= {"train.labeled_batch": 100, "train.unlabeled_batch": 128, "train.similar_pairs": 0}
+    values |= {"train.labeled_batch": 100, "train.unlabeled_batch": 128, "triplet.margin": 0.5}
+    values |= {"optimizer.schedule": "constant"}  # As the peer's.
     settings = config.resolve(values | {"completion.normalize": normalize})
     trainer, state, data = training_parts(mnist, settings)
     params = classifier.variables["params"]
