@@ -11,7 +11,8 @@ import jax
 import numpy as np
 
 from gsjax.engine import loop
-from gsjax.learners.network import trainer_for, training_set
+from gsjax.learners.guidance import training_set
+from gsjax.learners.network import trainer_for
 from gsjax.training.job import make_job
 from gsjax.training.preparation import Preparation
 

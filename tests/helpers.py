@@ -12,7 +12,8 @@ from gsjax import SemiSupervisedClassifier, config
 from gsjax.data.dataset import Dataset
 from gsjax.data.items import from_array
 from gsjax.engine import loop
-from gsjax.learners.network import trainer_for, training_set
+from gsjax.learners.guidance import training_set
+from gsjax.learners.network import trainer_for
 from gsjax.training.job import make_job
 from gsjax.training.opening import open_data
 from gsjax.training.preparation import Preparation

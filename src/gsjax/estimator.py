@@ -32,6 +32,7 @@ from gsjax.models.inference import Outputs
 from gsjax.recipes import Values
 from gsjax.settings import Settings
 from gsjax.training import format1
+from gsjax.training.classifier import Classifier
 from gsjax.training.fit import fit
 from gsjax.training.job import make_job
 from gsjax.training.opening import choose_values
@@ -225,6 +226,12 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
             if values.get(name):
                 raise UserError(f"{name} has no effect, since the estimator takes X and y")
         return values
+
+    @property
+    def classifier_(self) -> Classifier:
+        """The fitted model, which ``gsjax.export.export`` writes."""
+        check_is_fitted(self)
+        return self._classifier
 
     @property
     def description_(self) -> list[str]:

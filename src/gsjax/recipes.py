@@ -108,6 +108,7 @@ _KINDS: dict[str, Values] = {
 # a row on which that guess and the network disagree falls below the threshold, and is left out.
 _FROM_SHAPES: Values = {
     "graph.images": "orientations",
+    "graph.scout": 700,
     "votes.warm_start": 1.0,
     "votes.boost": 4.0,
     "loss.threshold": 0.75,

@@ -259,6 +259,8 @@ class Graph:
     """Neighbours drawn to vote with each unlabelled row: 0 is TNN, 1 the slides' pairs."""
     images: Literal["pixels", "orientations"] = "pixels"
     """What the graph compares images by. The orientations of their edges suit characters."""
+    scout: NonNegativeInt = 0
+    """A first network of this many steps adds its features to those, in a run twice as long."""
 
 
 @dataclass(frozen=True)

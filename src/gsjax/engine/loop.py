@@ -77,23 +77,10 @@ def steps_per_call(state: TrainState, entries: int, settings: Settings) -> int:
     return max(n for n in range(1, min(period, room) + 1) if period % n == 0)
 
 
-def compile_ahead(trainer: Trainer, data: TrainingSet, settings: Settings) -> None:
-    """Compiles what ``train`` will call for any data of these shapes."""
-    state, sampler = (
-        initial_state(trainer, data, settings),
-        Sampler(data, settings, jax.device_count()),
-    )
-    steps = range(steps_per_call(state, sampler.rows * math.prod(data.x.shape[1:]), settings))
-    batches, _ = sampler.batches(steps, jax.process_index(), jax.process_count())
-    call: Any = devices.compile_steps(trainer)
-    call.lower(devices.replicate(state), devices.shard(batches)).compile()
-
-
-def train(
-    trainer: Trainer, state: TrainState, data: TrainingSet, settings: Settings
-) -> Iterator[Progress]:
-    """Trains from ``state`` to the end of the run, yielding after each call of the step."""
-    plan = settings.train
+def _loading(
+    state: TrainState, data: TrainingSet, settings: Settings
+) -> tuple[int, Callable[[int], tuple[Batch, np.ndarray]]]:
+    """The steps in one call, and a function from the first of them to their batches and rows."""
     sampler = Sampler(data, settings, jax.device_count())
     stride = steps_per_call(state, sampler.rows * math.prod(data.x.shape[1:]), settings)
 
@@ -102,8 +89,25 @@ def train(
         batches, rows = sampler.batches(steps, jax.process_index(), jax.process_count())
         return devices.shard(batches), rows
 
+    return stride, load
+
+
+def compile_ahead(trainer: Trainer, data: TrainingSet, settings: Settings) -> None:
+    """Compiles what ``train`` will call for any data of these shapes."""
+    state = initial_state(trainer, data, settings)
+    _, load = _loading(state, data, settings)
+    batches, _ = load(0)
+    call: Any = devices.compile_steps(trainer)
+    call.lower(devices.replicate(state), batches).compile()
+
+
+def train(
+    trainer: Trainer, state: TrainState, data: TrainingSet, settings: Settings
+) -> Iterator[Progress]:
+    """Trains from ``state`` to the end of the run, yielding after each call of the step."""
+    stride, load = _loading(state, data, settings)
     call = devices.compile_steps(trainer)
-    starts = range(int(state.step), plan.steps, stride)
+    starts = range(int(state.step), settings.train.steps, stride)
     state = devices.replicate(state)
     running: collections.deque[Any] = collections.deque()
     with ThreadPoolExecutor(1) as loader:

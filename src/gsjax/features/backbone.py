@@ -52,6 +52,10 @@ class Backbone(Step):
         if digest != self.digest:
             raise UserError(f"the weights of {self.backbone} are not those this model trained on")
 
+    def encoder(self) -> ImageEncoder | TextEncoder:
+        """The backbone that the model was trained on."""
+        raise NotImplementedError
+
     def of_phrases(self, phrases: Sequence[str]) -> np.ndarray | None:
         """Features of class names among those of the items, if the model reads text."""
         raise NotImplementedError
@@ -84,6 +88,10 @@ class Encode(Backbone):
     def __call__(self, items: Items) -> Items:
         """``(n, d)`` features."""
         return items.as_vectors(self.encoder()(np.asarray(items.values)))
+
+    def traced(self, items: Items) -> Items:
+        """The same."""
+        return items.as_vectors(self.encoder().traced(items.values))
 
     def for_training(self, items: Items, mirrored: bool = False) -> Items:
         """The same features, or those of the mirror images, through the cache."""

@@ -63,8 +63,6 @@ def spaced(rows: np.ndarray, entries_each: float) -> np.ndarray:
 class Step(Stored):
     """A fitted map from items to items. A subclass is a frozen dataclass of arrays and JSON values.
 
-    A step that may follow a backbone must also take JAX's arrays, for Grad-CAM's gradients.
-
     Attributes:
         reads_labels: Whether ``fit`` does. Such a step is fitted anew for each held-out fold.
     """
@@ -79,6 +77,10 @@ class Step(Stored):
     def __call__(self, items: Items) -> Items:
         """Maps items that fit in memory."""
         raise NotImplementedError
+
+    def traced(self, items: Items) -> Items:
+        """The same map in JAX, for export and Grad-CAM. The number of items may be symbolic."""
+        return self(items)
 
     def for_training(self, items: Items) -> Items:
         """Maps all of a data set's items. A slow step may keep its results for the next run."""

@@ -34,11 +34,8 @@ class Indicators(Step):
 
     def __call__(self, items: Items) -> Items:
         """A category that training never saw sets no indicator."""
-        widths, is_number = np.maximum(self.levels, 1), self.levels == 0
-        starts = np.cumsum(widths) - widths
-        x = np.zeros((len(items), widths.sum()))
-        x[:, starts[is_number]] = items.values[:, is_number]
-        codes = items.values[:, ~is_number].astype(int)
-        rows, columns = np.nonzero(codes >= 0)
-        x[rows, starts[~is_number][columns] + codes[rows, columns]] = 1
-        return items.as_vectors(x)
+        x, widths = items.values, np.maximum(self.levels, 1)
+        sources = np.repeat(np.arange(len(widths)), widths)
+        x, codes = x[:, sources], np.arange(len(sources)) - np.searchsorted(sources, sources)
+        where = x.__array_namespace__().where
+        return items.as_vectors(where(self.is_indicator[None], x == codes[None], x))

@@ -45,11 +45,13 @@ class Pixels(Step):
     def __call__(self, items: Items) -> Items:
         """``(n, h, w, c)`` bytes."""
         x = dense(items.values)
+        if isinstance(x, ImageFiles) and (self.shape or not self._keeps(items)):
+            x = np.asarray(x)
         if self.shape:
-            x = np.reshape(x, (-1, *self.shape))
+            x = x.reshape(-1, *self.shape)
         if not self._keeps(items):
-            levels = (np.asarray(x, np.float32) - self.black) * 255 / (self.white - self.black)
-            x = np.clip(levels.round(), 0, 255).astype(np.uint8)
+            levels = (x.astype(np.float32) - self.black) * 255 / (self.white - self.black)
+            x = levels.round().clip(0, 255).astype(np.uint8)
         return Items("images", x, items.ids)
 
     def stream(self, pieces: Iterable[Items]) -> Iterator[Items]:

@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Self
 
+import jax.numpy as jnp
 import numpy as np
 
 from gsjax.data.items import Items
@@ -53,6 +54,16 @@ class Ranks(Step):
             column[:] = np.interp(column, knots, values)
         x[:, self.places] = columns.T
         return items.as_vectors(x)
+
+    def traced(self, items: Items) -> Items:
+        """The same, as a sum of ramps, since ONNX has no search."""
+        x, gaps = items.values, np.diff(self.knots)
+        above = x[:, self.places, None] - self.knots[None, :, :-1]
+        ramps = (above / np.where(gaps > 0, gaps, 1)[None]).clip(0, 1)
+        moved = self.values[None, :, 0] + (ramps * np.diff(self.values)[None]).sum(2)
+        sources = np.arange(x.shape[1])
+        sources[self.places] = x.shape[1] + np.arange(len(self.places))
+        return items.as_vectors(jnp.hstack([x, moved.astype(x.dtype)])[:, sources])
 
 
 def _amount(column: np.ndarray) -> float:

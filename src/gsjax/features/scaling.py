@@ -94,8 +94,12 @@ class RowLength(Step):
         if self.roots and sparse.issparse(x):
             x = abs(x).sqrt().multiply(x.sign())
         elif self.roots:
-            x = np.sign(x) * np.sqrt(abs(x), dtype=np.float64)
+            x = x.__array_namespace__().sign(x) * abs(x).astype(np.float64) ** 0.5
         return items.as_vectors(with_length(x, self.length).astype(np.float32))
+
+    def traced(self, items: Items) -> Items:
+        """Rows are dense."""
+        return dataclasses.replace(self, sparse=False)(items)
 
 
 def with_length(x: Rows, length: float) -> Rows:

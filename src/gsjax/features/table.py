@@ -5,11 +5,13 @@ import weakref
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
+import jax.numpy as jnp
 import numpy as np
 
 from gsjax.data.items import Items
 from gsjax.errors import UserError
 from gsjax.features.base import Seen, Step
+from gsjax.features.inputs import Input
 from gsjax.stored import find_type, save_part, saved_fields
 
 if TYPE_CHECKING:
@@ -32,6 +34,14 @@ class TableStep(Step):
 
     def headers(self) -> list[str]:
         """The columns that a table must have."""
+        raise NotImplementedError
+
+    def text_headers(self) -> list[str]:
+        """Those of them that are text."""
+        return []
+
+    def inputs(self) -> list[Input]:
+        """The others. ``traced`` takes an ``(n,)`` array for each, with categories as numbers."""
         raise NotImplementedError
 
     def id_header(self) -> str | None:
@@ -150,6 +160,19 @@ class Columns(TableStep):
                     x[:, filled] = array
                     filled += 1
             yield Items("vectors", x, self.ids(table), variables, self.texts(table))
+
+    def inputs(self) -> list[Input]:
+        """Those of the columns that have variables."""
+        return [column.input() for column in self.columns if column.variables()]
+
+    def traced(self, items: Items) -> Items:
+        """``(n, d)`` floats. The tokens of any text stay beside them."""
+        columns = [column for column in self.columns if column.variables()]
+        if not columns:
+            return Items("text", items.beside)
+        pairs = zip(columns, items.values, strict=True)
+        arrays = [array for column, values in pairs for array in column.arrays(values)]
+        return items.as_vectors(jnp.stack(arrays, 1, dtype=jnp.float64))
 
     def describe(self) -> list[str]:
         """What each column became."""

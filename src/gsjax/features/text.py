@@ -51,10 +51,14 @@ class EncodeText(Backbone):
         source = Source.named(model.backbone)
         return cls(source.name, text_digest(source), model.rounded)
 
-    def _encode(self, texts: np.ndarray) -> np.ndarray:
+    def encoder(self) -> TextEncoder:
+        """The backbone that the model was trained on."""
         self.check(text_digest(self.source))
+        return load_text_encoder(self.source, self.rounds)
+
+    def _encode(self, texts: np.ndarray) -> np.ndarray:
         distinct, places = np.unique(texts, return_inverse=True)
-        features = load_text_encoder(self.source, self.rounds)(distinct.tolist())
+        features = self.encoder()(distinct.tolist())
         features[distinct == ""] = 0
         return features[places]
 
@@ -72,6 +76,10 @@ class EncodeText(Backbone):
         """Vectors of any other columns, with the features beside them."""
         return _with_features(items, self._encode(_texts(items)))
 
+    def traced(self, items: Items) -> Items:
+        """The same, for texts that are given as their token ids and a mask."""
+        return _with_features(items, self.encoder().traced(*_texts(items)))
+
     def for_training(self, items: Items) -> Items:
         """The same, through the cache."""
         return _with_features(items, self._cached(_texts(items)))
@@ -81,9 +89,9 @@ class EncodeText(Backbone):
         return self._cached(np.array(phrases, object))
 
 
-def _with_features(items: Items, features: np.ndarray) -> Items:
+def _with_features(items: Items, features: Any) -> Items:
     if items.kind == "text":
-        return Items("vectors", np.zeros((len(items), 0), np.float32), items.ids, beside=features)
+        return Items("vectors", features[:, :0], items.ids, beside=features)
     return dataclasses.replace(items, beside=features)
 
 
@@ -118,7 +126,7 @@ class AppendText(Step):
 
     def project(self, features: np.ndarray) -> np.ndarray:
         """``(n, m)`` rows of one length, or of zeros for a missing text."""
-        centred = np.where(features.any(1, keepdims=True), features - self.center, 0)
+        centred = features.any(1, keepdims=True) * (features - self.center[None])
         return with_length(centred @ self.axes, LENGTH)
 
     def __call__(self, items: Items) -> Items:
@@ -126,5 +134,5 @@ class AppendText(Step):
         assert items.beside is not None
         x = self.project(items.beside)
         if items.shape[0]:
-            x = np.hstack([items.values, x]) / np.sqrt(2)
+            x = x.__array_namespace__().concat([items.values, x], axis=1) / np.sqrt(2)
         return Items("vectors", x.astype(np.float32, copy=False), items.ids)

@@ -61,6 +61,7 @@ class Problem:
         own: The user's own parts.
         start: Variables that a network starts from.
         train: How a network is trained.
+        train_scout: The same for the first network of ``graph.scout``.
         text_start: The first column of a text's features, if there are any.
         names: The class names, if they are evidence.
     """
@@ -77,6 +78,7 @@ class Problem:
     own: Own = Own()
     start: dict[str, Any] | None = None
     train: Train = loop.fit
+    train_scout: Train = loop.fit
     text_start: int | None = None
     names: Names | None = None
 
@@ -157,6 +159,10 @@ class Learner(Stored):
     def logits(self, x: Rows) -> np.ndarray:
         """``(n, c)`` scores, on any scale, as if all classes were equally common."""
         raise NotImplementedError
+
+    def traced(self, x: Any) -> Any:
+        """The same logits in JAX, for export. The number of rows may be symbolic."""
+        return self.logits(x)
 
     @classmethod
     def trial(cls, problem: Problem, fold_of: np.ndarray) -> Trial:

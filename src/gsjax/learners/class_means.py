@@ -64,7 +64,8 @@ def _unit(x: Rows) -> Rows:
         from sklearn.preprocessing import normalize
 
         return normalize(x)
-    return x / np.sqrt(np.einsum("nd,nd->n", x, x)).clip(min=1e-20)[:, None]
+    xp = x.__array_namespace__()
+    return x / xp.sqrt(xp.einsum("nd,nd->n", x, x)).clip(min=1e-20)[:, None]
 
 
 def _shares(x: Rows, rows: np.ndarray, means: np.ndarray) -> np.ndarray:

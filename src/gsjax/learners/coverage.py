@@ -42,12 +42,16 @@ class Groups(NamedTuple):
 
     def of(self, x: Rows) -> np.ndarray:
         """``(n,)`` groups, and -1 for the items in none."""
-        return self.numbers[np.argmax(2 * (x @ self.anchors.T) - (self.anchors**2).sum(1), 1)]
+        nearness = 2 * (x @ self.anchors.T) - (self.anchors**2).sum(1)[None]
+        return nearness.__array_namespace__().asarray(self.numbers)[nearness.argmax(1)]
 
     def tempered(self, logits: np.ndarray, x: Rows) -> np.ndarray:
         """Logits with the same order, and little confidence in a group: it may be a new class."""
-        unsure = np.log(_TRUSTED * softmax(logits, 1) + (1 - _TRUSTED) / logits.shape[1])
-        return np.where(self.of(x)[:, None] >= 0, unsure, logits)
+        xp = logits.__array_namespace__()
+        odds = xp.exp(logits - logits.max(1, keepdims=True))
+        trusted = _TRUSTED * odds / odds.sum(1, keepdims=True)
+        unsure = xp.log(trusted + (1 - _TRUSTED) / logits.shape[1])
+        return xp.where(self.of(x)[:, None] >= 0, unsure, logits)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,7 +13,7 @@ from scipy import sparse
 from gsjax.data.items import Items, Rows, add_to_digest, blocks, dense
 from gsjax.errors import UserError
 from gsjax.features.base import entries_per_row, spaced
-from gsjax.features.scaling import principal_axes, strongest_axes
+from gsjax.features.scaling import principal_axes, strongest_axes, with_length
 from gsjax.files import data_dir, replacing
 from gsjax.learners.shapes import shape_points
 from gsjax.ops.neighbors import knn_graph
@@ -21,6 +21,7 @@ from gsjax.settings import Graph
 
 _IMAGE_COMPONENTS = 50
 _FALL_OFF, _MUTUAL = 6.0, 6.0  # They take a tenth off the errors of labels spread over MNIST.
+_LEARNED_LENGTH = 0.5  # Beside shapes of length 1. With 1, MNIST has a tenth more errors.
 _WORTH_KEEPING = 10_000  # Rows. A smaller graph takes a fraction of a second.
 _NO_MANIFOLD = 0.72  # g50c and Text lie above this share, and digits and photos below.
 _PRINCIPAL_COMPONENTS = 128
@@ -36,19 +37,21 @@ class Principal(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Geometry:
-    """Which items are near each other. It reads no label, and is computed when it is first needed.
+    """Which items are near each other. It is computed when it is first needed.
 
     Attributes:
         items: Vectors or images.
         rows: Those that training may use.
         settings: The config's section.
         own: A user's own weights.
+        learned: Points that a network has had a part in, which the graph then links.
     """
 
     items: Items
     rows: np.ndarray
     settings: Graph
     own: Any = None
+    learned: np.ndarray | None = None
 
     @property
     def is_given(self) -> bool:
@@ -83,12 +86,22 @@ class Geometry:
         return Principal(center, axes, (x - center) @ axes)
 
     @functools.cached_property
+    def _shapes(self) -> np.ndarray:
+        return shape_points(self.items.values, self.rows)
+
+    def with_features(self, features: np.ndarray) -> "Geometry":
+        """A graph of shapes and of a network's features, which are given for ``rows``."""
+        learned = np.zeros((len(self.items), features.shape[1]), np.float32)
+        learned[self.rows] = with_length(features - features.mean(0), _LEARNED_LENGTH)
+        return dataclasses.replace(self, learned=np.hstack([self._shapes, learned]))
+
+    @functools.cached_property
     def weights(self) -> Any:
         """The graph, as a SciPy CSR matrix with an edge in every row."""
+        if self.learned is not None:
+            return neighbor_weights(self.learned, self.rows, self.settings.k, graded=True)
         if not self.is_given:
-            points = (
-                shape_points(self.items.values, self.rows) if self.is_of_shapes else self.points
-            )
+            points = self._shapes if self.is_of_shapes else self.points
             return _kept_weights(points, self.rows, self.settings.k, graded=self.is_of_shapes)
         weights = sparse.load_npz(self.settings.path) if self.own is None else self.own
         return checked_weights(weights, len(self.items), self.rows)

@@ -4,29 +4,26 @@ import contextlib
 import dataclasses
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import flax.linen as nn
 import jax
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 from pydantic import TypeAdapter
-from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from gsjax import settings
+from gsjax import config, settings
 from gsjax.data.items import Rows
 from gsjax.engine import loop
-from gsjax.engine.batches import Guess, TrainingSet
 from gsjax.engine.step import Trainer, TrainState
 from gsjax.errors import UserError, say
 from gsjax.learners.base import Learner, Problem, Trial
-from gsjax.learners.graph import diluted
+from gsjax.learners.guidance import training_set, unguided
 from gsjax.learners.propagation import graph_trial
-from gsjax.learners.warm_start import first_guess
 from gsjax.models import build_model
-from gsjax.models.inference import Outputs, infer
-from gsjax.processes import Arrays, once
+from gsjax.models.inference import Outputs, as_inputs, infer
+from gsjax.processes import in_parts
 
 _PROMISE = 0.45  # On digit sets, the network has about 0.7 times the errors of its graph.
 
@@ -52,6 +49,8 @@ class Network(Learner):
     def fit(cls, problem: Problem) -> Self:
         """Trains by the config's method, or the user's own."""
         trainer = trainer_for(problem)
+        if _scouts(problem):
+            problem = cls._with_learned_graph(problem)
         with _compiling(trainer, problem):
             data = training_set(problem)
         if data.guess and data.guess.lasting and problem.labels.min() >= 0:
@@ -67,6 +66,19 @@ class Network(Learner):
         )
 
     @classmethod
+    def _with_learned_graph(cls, problem: Problem) -> Problem:
+        """Trains a first network briefly, and adds its features to what the graph compares."""
+        s, geometry = problem.settings, problem.geometry
+        short = config.replace(s, {"train.steps": s.graph.scout, "graph.scout": 0})
+        scout = cls.fit(dataclasses.replace(problem, settings=short, train=problem.train_scout))
+
+        def features(rows: np.ndarray) -> np.ndarray:
+            return infer(scout.module, scout.variables, problem.items.values, rows).features
+
+        learned = geometry.with_features(in_parts(features, geometry.rows))
+        return dataclasses.replace(problem, geometry=learned)
+
+    @classmethod
     def trial(cls, problem: Problem, fold_of: np.ndarray) -> Trial:
         """The graph stands in: the network gains where the graph does, and takes far longer."""
         return graph_trial(problem, fold_of)._replace(promise=_PROMISE)
@@ -74,6 +86,10 @@ class Network(Learner):
     def outputs(self, x: Rows) -> Outputs:
         """Features and logits."""
         return infer(self.module, self.variables, x)
+
+    def traced_outputs(self, x: Any) -> Any:
+        """The same in JAX."""
+        return self.module.apply(self.variables, as_inputs(x), False, None)
 
     def logits(self, x: Rows) -> np.ndarray:
         """The last layer's outputs. Unlike other learners', they include the class shares."""
@@ -97,14 +113,23 @@ class Network(Learner):
         return cls(module, {"batch_stats": {}} | unflatten_dict(saved, sep="/")["variables"], model)
 
 
+def _scouts(problem: Problem) -> bool:
+    """Whether the config asks for a first network, and the run is long enough to pay for it."""
+    s, geometry = problem.settings, problem.geometry
+    uses_graph = bool(s.votes.warm_start or s.graph.samples) and not geometry.is_given
+    return uses_graph and geometry.is_of_shapes and 0 < s.graph.scout <= s.train.steps / 2
+
+
 @contextlib.contextmanager
 def _compiling(trainer: Trainer, problem: Problem) -> Iterator[None]:
     """Compiles the step in another thread, while the block builds the graph."""
-    if jax.process_count() > 1:  # They exchange the graph, and must make their calls in one order.
+    has_graph = problem.settings.votes.warm_start or problem.settings.graph.samples
+    # Several processes exchange the graph, and must make their calls in one order.
+    if jax.process_count() > 1 or not has_graph:
         yield
         return
     with ThreadPoolExecutor(1) as pool:
-        compiled = pool.submit(loop.compile_ahead, trainer, _unguided(problem), problem.settings)
+        compiled = pool.submit(loop.compile_ahead, trainer, unguided(problem), problem.settings)
         yield
     compiled.result()
 
@@ -118,97 +143,6 @@ def trainer_for(problem: Problem) -> Trainer:
             "use an NN variant, or set data.image_shape"
         )
     return loop.build_trainer(s, problem.num_classes, own.model, own.method)
-
-
-def training_set(problem: Problem) -> TrainingSet:
-    """What batches are drawn from."""
-    guess, graph = once(lambda: _guidance(problem), _save_guidance, _load_guidance)
-    data = dataclasses.replace(_unguided(problem), graph=graph, guess=guess)
-    shares = class_shares(problem, data.pool)
-    return dataclasses.replace(data, prior=shares / shares.sum())
-
-
-def _unguided(problem: Problem) -> TrainingSet:
-    """The training set with even shares and no guess, in which each row is its own neighbour."""
-    pool = np.concatenate([problem.unlabeled, problem.labeled[problem.labels < 0]])
-    if len(pool) < len(problem.labels):  # With little else, the labelled inputs serve as well.
-        pool = np.union1d(pool, problem.labeled)
-    return TrainingSet(
-        problem.items.values,
-        problem.labeled,
-        problem.labels,
-        pool,
-        np.full(problem.num_classes, 1 / problem.num_classes),
-        graph=sparse.identity(len(problem.items), format="csr"),
-        mirrored=problem.mirrored,
-    )
-
-
-class _Guidance(NamedTuple):
-    """The first guess and the graph, if the config has a use for them."""
-
-    guess: Guess | None
-    graph: Any
-
-
-def _guidance(problem: Problem) -> _Guidance:
-    guess = first_guess(problem) if problem.settings.votes.warm_start else None
-    graph = problem.geometry.weights if problem.settings.graph.samples else None
-    if graph is not None and guess and guess.trust < 1:
-        graph = diluted(graph, guess.trust)
-    return _Guidance(guess, graph)
-
-
-def _save_guidance(guidance: _Guidance) -> Arrays:
-    guess, graph = guidance
-    arrays = guess._asdict() if guess else {}
-    if graph is not None:
-        arrays |= {"data": graph.data, "indices": graph.indices, "indptr": graph.indptr}
-    return arrays
-
-
-def _load_guidance(arrays: Arrays) -> _Guidance:
-    guess = graph = None
-    if "probabilities" in arrays:
-        guess = Guess(arrays["probabilities"], bool(arrays["lasting"]), float(arrays["trust"]))
-    if "data" in arrays:
-        parts = arrays["data"], arrays["indices"], arrays["indptr"]
-        graph = sparse.csr_matrix(parts, (len(arrays["indptr"]) - 1,) * 2)
-    return _Guidance(guess, graph)
-
-
-def class_shares(problem: Problem, pool: np.ndarray) -> np.ndarray:
-    """``(c,)`` numbers in proportion to the shares that the config's ``prior`` gives a pool."""
-    prior, classes = problem.settings.prior, problem.num_classes
-    if prior.shares:
-        if len(prior.shares) != classes:
-            raise UserError(f"prior.shares needs one value for each of {classes} classes")
-        return np.array(prior.shares)
-    if problem.shares is not None:
-        return problem.shares
-    if prior.source == "pool":
-        return problem.expected_shares
-    labeled, labels = problem.known
-    counted = labels
-    if prior.source == "knn":
-        counted = _labels_of_neighbors(problem.geometry.points, labeled, labels, pool, prior.k)
-    shares = np.bincount(counted, minlength=classes) * len(labels) / len(counted)
-    return np.where(shares > 0, shares + prior.smoothing, 0)
-
-
-def _labels_of_neighbors(
-    points: Rows, labeled: np.ndarray, labels: np.ndarray, pool: np.ndarray, k: int
-) -> np.ndarray:
-    """For p_knn, each labelled row passes its label on to the nearest rows of the pool.
-
-    A class that has more labels than its due reaches the same rows again, and they count once.
-    """
-    from sklearn.neighbors import NearestNeighbors
-
-    search = NearestNeighbors(n_neighbors=min(k, len(pool))).fit(points[pool])
-    near = search.kneighbors(points[labeled], return_distance=False)
-    pairs = np.stack(np.broadcast_arrays(labels[:, None], near)).reshape(2, -1)
-    return np.unique(pairs, axis=1)[0]
 
 
 def _started_from(state: TrainState, variables: dict[str, Any], source: str) -> TrainState:

@@ -8,6 +8,7 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
+import jax.numpy as jnp
 import numpy as np
 
 from gsjax.data.items import Rows, dense
@@ -98,6 +99,22 @@ class Trees(Learner):
             parts = pool.map(block, range(0, max(x.shape[0], 1), _ROWS_AT_ONCE))
             return np.concatenate(list(parts))
 
+    def traced(self, x: Any) -> Any:
+        """Every row takes as many steps down every tree as the deepest one needs."""
+        x = x[:, : len(self.axes)]
+        x = jnp.hstack([x, x @ self.axes]).astype(np.float32)
+        columns, thresholds, children = map(
+            jnp.asarray, (self.columns, self.thresholds, self.children.ravel())
+        )
+        nodes, level = jnp.broadcast_to(self.roots, (x.shape[0], len(self.roots))), self.roots
+        while len(level := np.setdiff1d(self.children[level], level)):
+            tested = jnp.take_along_axis(x, columns[nodes], 1, mode="promise_in_bounds")
+            nodes = children[2 * nodes + (tested > thresholds[nodes])]
+        votes = jnp.asarray(self.votes, np.int32)[nodes]
+        return self._of_counts(
+            (votes[:, :, None] == np.arange(len(self.shares))[None, None]).sum(1)
+        )
+
     def _votes(self, x: Rows) -> np.ndarray:
         """``(n, trees)`` classes."""
         x = _with_components(x, self.axes)
@@ -119,8 +136,11 @@ class Trees(Learner):
         width = len(self.shares) + 1
         cells = (votes + width * np.arange(len(votes))[:, None]).ravel()
         counts = np.bincount(cells, minlength=width * len(votes)).reshape(-1, width)[:, :-1]
-        ratios = counts / counts.sum(1, keepdims=True).clip(min=1) / self.shares
-        return np.log(ratios + _SMOOTHING, dtype=np.float32)
+        return self._of_counts(counts)
+
+    def _of_counts(self, counts: Any) -> Any:
+        ratios = counts / counts.sum(1, keepdims=True).clip(min=1) / self.shares[None]
+        return ratios.__array_namespace__().log((ratios + _SMOOTHING).astype(np.float32))
 
 
 def _with_components(x: Rows, axes: np.ndarray) -> np.ndarray:

@@ -85,12 +85,13 @@ class Conv3x3(nn.Module):
     @nn.compact
     def __call__(self, x: Array) -> Array:
         """Maps ``(n, h, w, c)`` to ``(n, h, w, features)``."""
-        _, h, w, c = x.shape
+        n, h, w, c = x.shape
         kernel = self.param("kernel", self.kernel_init, (3, 3, c, self.features))
         x, kernel = x.astype(self.dtype), kernel.astype(self.dtype)
         # The transforms' cost grows with the side, and the saving with the channels.
         pays = min(c, self.features) >= max(32, 2 * h, 2 * w)
-        if pays and x.dtype == jnp.float32 and not on_accelerator():
+        is_exported = not isinstance(n, int)  # ONNX Runtime has convolutions of its own.
+        if pays and x.dtype == jnp.float32 and not (on_accelerator() or is_exported):
             return winograd(x, kernel)
         layout = ("NHWC", "HWIO", "NHWC")
         return lax.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=layout)

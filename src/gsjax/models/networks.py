@@ -19,7 +19,7 @@ _Dense = partial(nn.Dense, kernel_init=nn.initializers.lecun_uniform())
 
 
 def _flat(x: Array) -> Array:
-    return x.reshape(len(x), -1)
+    return x.reshape(x.shape[0], -1)
 
 
 def _mark(module: nn.Module, x: Array) -> Array:

@@ -32,7 +32,7 @@ def grad_cam(classifier: Classifier, images: np.ndarray, labels: np.ndarray) -> 
         if step:
             features = Items("vectors", outputs)
             for later in classifier.steps[classifier.steps.index(step) + 1 :]:
-                features = later(features)
+                features = later.traced(features)
             outputs = network.apply(weights, features.values)
         # Against the mean logit, since a softmax ignores what all classes share.
         logits = outputs[1] - outputs[1].mean(1, keepdims=True)

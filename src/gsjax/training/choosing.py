@@ -15,7 +15,8 @@ from gsjax.learners.base import Learner, Own, Problem, Trial
 from gsjax.learners.coverage import differ_in_doubt
 from gsjax.learners.evidence import Judged, judge, pooled, trial_folds, weigh
 from gsjax.learners.graph import Geometry
-from gsjax.learners.network import Network, class_shares
+from gsjax.learners.guidance import class_shares
+from gsjax.learners.network import Network
 from gsjax.learners.shares import counted_shares, label_shares, pool_shares
 from gsjax.processes import Arrays, once
 from gsjax.settings import Settings

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import flax.linen as nn
+import jax
 import numpy as np
 from scipy.special import softmax
 
@@ -125,18 +126,38 @@ class Classifier:
 
     def _learnt(self, x: Rows) -> Outputs:
         """The network's features, or without one its inputs, and the learners' joint logits."""
-        features, total = None, np.array(self.bias or 0, np.float32)
-        for learner, weight, scale in zip(self.learners, self.weights, self.scales, strict=True):
+        features, logits = None, []
+        for learner in self.learners:
             if isinstance(learner, Network):
-                features, logits = learner.outputs(x)
+                features, own = learner.outputs(x)
             else:
-                logits = learner.logits(x)
-            total = total + weight * scale * logits
+                own = learner.logits(x)
+            logits.append(own)
         features = np.asarray(dense(x), np.float32) if features is None else features
+        return Outputs(features, self._joined(x, features, logits))
+
+    def traced(self, items: Items) -> jax.Array:
+        """``(n, c)`` probabilities in JAX, for items as the first step's ``traced`` takes them."""
+        for step in self.steps:
+            items = step.traced(items)
+        features, logits = None, []
+        for learner in self.learners:
+            if isinstance(learner, Network):
+                features, own = learner.traced_outputs(items.values)
+            else:
+                own = learner.traced(items.values)
+            logits.append(own)
+        return jax.nn.softmax(self._joined(items.values, features, logits) / self.temperature)
+
+    def _joined(self, x: Rows, features: Any, logits: list[Any]) -> Any:
+        """The learners' logits as one, in NumPy or JAX."""
+        total: Any = np.array(self.bias or 0, np.float32)
+        for own, weight, scale in zip(logits, self.weights, self.scales, strict=True):
+            total = total + weight * scale * own
         if self.groups:
             points = x if x.ndim == 2 else features
             total = self.temperature * self.groups.tempered(total / self.temperature, points)
-        return Outputs(features, total.astype(np.float32))
+        return total.astype(np.float32)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds what the files do, and a user's own module."""

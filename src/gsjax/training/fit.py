@@ -30,10 +30,11 @@ _FOLD_ROOM = 0.5  # The same beside folds that lack a third of the labels, and m
 
 
 class Observer(NamedTuple):
-    """How networks are trained: the final one, and the folds'. A run folder watches both."""
+    """How networks are trained: the final one, the folds', and that of ``graph.scout``."""
 
     train: Train = loop.fit
     train_fold: Train = loop.fit
+    train_scout: Train = loop.fit
 
 
 @dataclasses.dataclass(frozen=True)
@@ -102,7 +103,12 @@ def fit(preparation: Preparation, observer: Observer = Observer()) -> Fitted:
     asked = preparation.settings.prior.class_weight
     weights = None if asked == BALANCED else parse_class_weights(asked, preparation.job.classes)
     start = preparation.start.variables if preparation.start else None
-    problem = dataclasses.replace(preparation.prepared.problem, train=observer.train, start=start)
+    problem = dataclasses.replace(
+        preparation.prepared.problem,
+        train=observer.train,
+        train_scout=observer.train_scout,
+        start=start,
+    )
     if weighs_learners(problem.settings, problem.own, problem.items.kind == "vectors"):
         fitted = _fit_blend(preparation, problem)
     else:

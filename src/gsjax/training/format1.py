@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 from flax.traverse_util import flatten_dict
 from scipy import sparse
@@ -24,6 +25,7 @@ from gsjax.data.items import Items
 from gsjax.data.sources import open_source
 from gsjax.errors import UserError
 from gsjax.features.base import Step
+from gsjax.features.inputs import Input
 from gsjax.features.table import TableStep
 from gsjax.files import FORMAT, read_json
 from gsjax.settings import Settings
@@ -47,7 +49,7 @@ _RETUNED = (
     "data.ranks",
     "votes.guess",
     "prior.source",
-    *("data.roots", "graph.images", "votes.boost", "balance.accepted_only"),
+    *("data.roots", "graph.images", "graph.scout", "votes.boost", "balance.accepted_only"),
 )
 # What its recipes set, in the fields for which a user may as well have asked for another value.
 _OLD_DEFAULTS: dict[str, tuple[Any, ...]] = {
@@ -264,6 +266,29 @@ class Columns(TableStep):
                 raise cells.error(bad, "is not a finite number")
             parts.append(values.fillna(column["fill"]).to_numpy()[:, None])
         return Items("vectors", np.hstack(parts, dtype=np.float64), self.ids(table))
+
+    def inputs(self) -> list[Input]:
+        """Numbers and categories."""
+        inputs = []
+        for column in self.plan["columns"]:
+            if "categories" not in column:
+                inputs.append(Input(column["name"], "number", {"median": column["fill"]}))
+                continue
+            keys = {key: code for code, key in enumerate(column["categories"])}
+            if "" in keys:
+                keys |= dict.fromkeys(_MISSING, keys[""])
+            inputs.append(Input(column["name"], "category", {"values": column["categories"]}, keys))
+        return inputs
+
+    def traced(self, items: Items) -> Items:
+        """``(n, d)`` floats."""
+        parts = []
+        for column, values in zip(self.plan["columns"], items.values, strict=True):
+            if "categories" in column:
+                parts.append(values[:, None] == np.arange(len(column["categories"]))[None])
+            else:
+                parts.append(jnp.where(jnp.isnan(values), column["fill"], values)[:, None])
+        return Items("vectors", jnp.hstack(parts, dtype=jnp.float64))
 
     def describe(self) -> list[str]:
         """The columns that are left out."""

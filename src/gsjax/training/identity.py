@@ -15,7 +15,8 @@ from gsjax.data.dataset import Dataset
 from gsjax.data.items import add_to_digest
 from gsjax.engine import loop
 from gsjax.engine.batches import Sampler
-from gsjax.learners.network import trainer_for, training_set
+from gsjax.learners.guidance import training_set
+from gsjax.learners.network import trainer_for
 from gsjax.models import AXIS
 from gsjax.recipes import Values
 from gsjax.settings import Settings

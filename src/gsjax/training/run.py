@@ -21,7 +21,7 @@ from gsjax.training.hosts import check_hosts_agree
 from gsjax.training.job import make_job
 from gsjax.training.preparation import Preparation
 from gsjax.training.scoring import Scoring
-from gsjax.training.watching import Recorder, train_fold
+from gsjax.training.watching import Recorder, unsaved
 
 
 def run(
@@ -99,7 +99,10 @@ def run_in_folder(
 
         scoring = Scoring(dataset, preparation)
         recorder = Recorder(path, preparation, scoring, started)
-        fitted = fit(preparation, Observer(recorder, train_fold))
+        fitted = fit(
+            preparation,
+            Observer(recorder, unsaved("Holding out labels"), unsaved("Learning the graph")),
+        )
         finish(path, fitted, dataset, scoring, recorder, wanted)
         wait_for_processes()
         return path

@@ -38,7 +38,7 @@ def _by_data(s: Settings, dataset: Dataset) -> Iterator[Idle]:
     if not s.model.backbone:
         yield ("model.rounded", "data.class_names", "data.descriptions"), "there is no backbone"
     if not has_images or s.model.backbone:
-        yield ("graph.images",), "the network sees no images"
+        yield ("graph.images", "graph.scout"), "the network sees no images"
     if not has_images:
         yield (
             (*(f"augment.{name}" for name in (*_ON_IMAGES, "mild", "flip")),),
@@ -106,6 +106,10 @@ def _by_config(s: Settings, dataset: Dataset, own: Own) -> Iterator[Idle]:
     is_blend = weighs_learners(s, own, has_vectors=not has_pixels)
     if own.graph is not None or s.graph.path:
         yield ("graph.k",), "the graph is your own"
+    if s.graph.images != "orientations" or own.graph is not None or s.graph.path:
+        yield ("graph.scout",), "the graph is not one of orientations"
+    if s.graph.scout > s.train.steps / 2:
+        yield ("graph.scout",), "train.steps is less than twice as many"
     if s.prior.source != "knn":
         yield ("prior.k",), f"prior.source is {s.prior.source}"
     if not s.votes.warm_start:

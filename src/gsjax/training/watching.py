@@ -19,6 +19,7 @@ from gsjax.engine.checkpoints import Checkpoints
 from gsjax.engine.step import Trainer, TrainState
 from gsjax.engine.stopping import noting_signals
 from gsjax.errors import Stopped, say
+from gsjax.learners.base import Train
 from gsjax.learners.network import Network
 from gsjax.processes import any_process, is_first
 from gsjax.settings import Settings
@@ -74,16 +75,19 @@ def watch(
             yield Tick(progress, due, stop)
 
 
-def train_fold(trainer: Trainer, state: TrainState, data: TrainingSet, s: Settings) -> TrainState:
-    """Trains a fold's network, which is not saved."""
+def unsaved(title: str) -> Train:
+    """Trains networks that leave no checkpoint, under a bar with this title."""
 
-    def watched(calls: Iterator[loop.Progress]) -> Iterator[loop.Progress]:
-        for tick in watch(calls, s, 0, "Holding out labels"):
-            if tick.stop:
-                raise Stopped(tick.stop, "Stopped. The same command finishes the run.")
-            yield tick.progress
+    def train(trainer: Trainer, state: TrainState, data: TrainingSet, s: Settings) -> TrainState:
+        def watched(calls: Iterator[loop.Progress]) -> Iterator[loop.Progress]:
+            for tick in watch(calls, s, 0, title):
+                if tick.stop:
+                    raise Stopped(tick.stop, "Stopped. The same command finishes the run.")
+                yield tick.progress
 
-    return loop.fit(trainer, state, data, s, watched)
+        return loop.fit(trainer, state, data, s, watched)
+
+    return train
 
 
 class Recorder:

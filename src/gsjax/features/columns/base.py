@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Collection, Mapping
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from gsjax.data.items import Variable
 from gsjax.data.tables.table import Cells, Table
+from gsjax.features.inputs import Input
 from gsjax.stored import Stored
 
 _MISSING = pa.array(
@@ -167,6 +168,14 @@ class Column(Stored):
         """An ``(n,)`` array for each variable."""
         return []
 
+    def input(self) -> Input:
+        """What an exported model takes for a column that has variables."""
+        raise NotImplementedError
+
+    def arrays(self, values: Any) -> list[Any]:
+        """As ``read``, from the ``(n,)`` numbers of that input, in NumPy or JAX."""
+        return [values]
+
     def describe(self) -> str:
         """What the column became, in a few words."""
         raise NotImplementedError
@@ -212,9 +221,17 @@ class Quantity(Column):
 
     def read(self, cells: Cells) -> list[np.ndarray]:
         """The arrays of ``variables``."""
-        values = self.values(cells)
-        gaps = np.isnan(values)
-        arrays = [np.where(gaps, self.fill, values)] if self.varies else []
+        return self.arrays(self.values(cells))
+
+    def input(self) -> Input:
+        """The values, with NaN for the missing ones."""
+        return Input(self.header, self.name, {"median": self.fill})
+
+    def arrays(self, values: Any) -> list[Any]:
+        """Gaps are filled."""
+        xp = values.__array_namespace__()
+        gaps = xp.isnan(values)
+        arrays = [xp.where(gaps, self.fill, values)] if self.varies else []
         if self.has_gaps:
             # In a column of 1 or blank, a 0 is far likelier to mean blank than 1.
             arrays.append(gaps if self.varies else values != self.fill)

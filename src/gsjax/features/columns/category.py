@@ -14,6 +14,7 @@ from gsjax.data.names import value_key
 from gsjax.data.tables.table import Cells
 from gsjax.features.columns.base import Column, Habits
 from gsjax.features.columns.text import WORDY, mean_words
+from gsjax.features.inputs import Input
 
 MAX_CATEGORIES = 50
 _FEW, _MANY = 10, 20
@@ -71,6 +72,14 @@ class Category(Column):
         keys = map(value_key, texts.to_pylist())
         codes = [self._codes.get(key, self._codes.get(_meaning(key), -1)) for key in keys]
         return [np.array(codes, int)[places]]
+
+    def input(self) -> Input:
+        """Strings."""
+        meanings = {key: code for key, code in self._codes.items() if _meaning(key) == key}
+        keys = {word: self._codes[key] for word, key in _TRUTH.items() if key in self._codes}
+        return Input(
+            self.header, self.name, {"values": self.categories}, keys | self._codes, meanings
+        )
 
     def describe(self) -> str:
         """The kind."""

@@ -19,6 +19,7 @@ from gsjax.features.columns.base import (
     matches,
     plain_words,
 )
+from gsjax.features.inputs import Input
 
 DAY_FIRST, MONTH_FIRST = _CONVENTIONS = "day_first", "month_first"
 
@@ -92,6 +93,10 @@ class Date(Quantity):
             order = self.convention.replace("_", " ")
             raise cells.error(bad, f"does not have the {order}, as the column's other dates do")
         return values
+
+    def input(self) -> Input:
+        """Days since 1970."""
+        return Input(self.header, self.name, {"median": self.fill, "order": self.convention})
 
     def describe(self) -> str:
         """Such as "dates, day first"."""

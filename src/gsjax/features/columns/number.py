@@ -11,6 +11,7 @@ from gsjax.data.tables.table import Cells
 from gsjax.features.columns.base import MOSTLY, Habits, Quantity, how_to_declare, matches
 from gsjax.features.columns.codes import is_code
 from gsjax.features.columns.numerals import COMMA, CURRENCY, POINT, Numerals, read_numerals
+from gsjax.features.inputs import Input
 
 _CONVENTIONS = (POINT, COMMA)
 _WORDS = {POINT: "decimal point", COMMA: "decimal comma"}
@@ -124,6 +125,12 @@ class Number(Quantity):
             unit = f"the unit {self.unit!r}" if self.unit else "no unit"
             raise cells.error(~fits, f"is in another unit than the column, which has {unit}")
         return values
+
+    def input(self) -> Input:
+        """The numbers, without their unit."""
+        mark = "," if self.convention == COMMA else "."
+        about = {"median": self.fill, "size": self.size, "unit": self.unit, "decimal_mark": mark}
+        return Input(self.header, self.name, about)
 
     def describe(self) -> str:
         """Such as "numbers in kg, decimal comma"."""

@@ -1,5 +1,7 @@
 """A vision tower with its own preparation of images."""
 
+from typing import cast
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -81,6 +83,10 @@ class ImageEncoder:
         top, left = (rows - size) // 2, (columns - size) // 2
         x = jnp.clip(x[:, top : top + size, left : left + size], 0, 1)
         return jnp.broadcast_to(x, (n, size, size, 3))
+
+    def traced(self, images: Array) -> Array:
+        """``(n, d)`` features in JAX."""
+        return cast(Array, self.model.apply(self.variables, self.prepare(images)))
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         """``(n, d)`` features."""

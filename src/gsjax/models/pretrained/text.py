@@ -29,13 +29,15 @@ class Packed(NamedTuple):
     slots: Array | np.ndarray
 
 
-def _distance_buckets(length: int, buckets: int) -> np.ndarray:
+def _distance_buckets(length: int, buckets: int) -> Array:
     """``(t, t)`` buckets, as in T5: half for each direction, and wider ones for far tokens."""
-    offsets, half = np.arange(length)[None] - np.arange(length)[:, None], buckets // 2
+    offsets, half = np.arange(-_FARTHEST, _FARTHEST + 1), buckets // 2
     distances, exact = np.abs(offsets), half // 2
     growth = np.log2(np.maximum(distances, exact) / exact) / np.log2(_FARTHEST / exact)
     far = np.minimum(exact + (growth * (half - exact)).astype(int), half - 1)
-    return np.where(distances < exact, distances, far) + half * (offsets > 0)
+    by_offset = np.where(distances < exact, distances, far) + half * (offsets > 0)
+    apart = jnp.arange(length)[None] - jnp.arange(length)[:, None]
+    return jnp.asarray(by_offset)[apart.clip(-_FARTHEST, _FARTHEST) + _FARTHEST]
 
 
 class TextTower(Frozen):
@@ -70,5 +72,5 @@ class TextTower(Frozen):
             members &= positions[:, None, :] == 0
         elif self.pooling == "last":
             members &= positions[:, None, :] == members.sum(2, keepdims=True) - 1
-        pooled = (members / jnp.maximum(members.sum(2, keepdims=True), 1)) @ x
+        pooled = (members / members.sum(2, x.dtype, keepdims=True).clip(min=1)) @ x
         return self.dense("head", pooled) if self.has("head") else pooled

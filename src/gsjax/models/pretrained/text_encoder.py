@@ -7,7 +7,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jax.core import max_dim, min_dim
 
 from gsjax.errors import UserError
 from gsjax.files import read_json
@@ -24,6 +27,12 @@ MAX_WINDOWS = 8
 _LONGEST = 512  # Attention is quadratic, so even a model that reads more gets windows.
 _SIGNS_PER_TOKEN = 16  # Hardly any text has more.
 _TOKENIZED_AT_ONCE = 256
+_PADDING: dict[str, Any] = {
+    "strategy": "BatchLongest",
+    "direction": "Right",
+    "pad_to_multiple_of": None,
+}
+_PADDING |= {"pad_id": 0, "pad_type_id": 0, "pad_token": "[PAD]"}
 _POOLINGS: dict[str, Pooling] = {
     "mean": "mean",
     "mean_tokens": "mean",
@@ -71,11 +80,14 @@ def _pooling(source: Source, config: dict[str, Any]) -> Pooling:
     return _POOLINGS[mode]
 
 
-def _tokenizer(source: Source) -> Any:
+def _tokenizer_parts(source: Source) -> dict[str, Any]:
     """The model's tokenizer, which neither cuts nor pads."""
+    return read_json(source.path("tokenizer.json")) | {"truncation": None, "padding": None}
+
+
+def _tokenizer(parts: dict[str, Any]) -> Any:
     from tokenizers import Tokenizer
 
-    parts = read_json(source.path("tokenizer.json")) | {"truncation": None, "padding": None}
     tokenizer = Tokenizer.from_str(json.dumps(parts))
     # Version 1 needs this step, and transformers still holds its users below that.
     return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
@@ -88,6 +100,13 @@ def _thinned(text: str, most: int) -> str:
     size = most // MAX_WINDOWS
     starts = np.linspace(0, len(text) - size, MAX_WINDOWS).astype(int)
     return " ".join(text[at : at + size] for at in starts)
+
+
+def _spans(length: Any, room: int, numbers: Any) -> tuple[Any, Any, Any]:
+    """How many windows a text of this length has, their size, and where some of them start."""
+    count = ((length + room - 1) // room).clip(1, MAX_WINDOWS)
+    size = ((length + count - 1) // count).clip(max=room)
+    return count, size, numbers * (length - size) // (count - 1).clip(min=1)
 
 
 def text_digest(source: Source) -> str:
@@ -103,7 +122,7 @@ class TextEncoder:
     def __init__(self, source: Source, rounded: bool) -> None:
         """Loads the model, whose products may be ``rounded`` to bfloat16."""
         family = find_family(source, FOR_TEXT, "text")
-        self._tokenizer = _tokenizer(source)
+        self._source, self._tokenizer = source, _tokenizer(_tokenizer_parts(source))
         variables = load_variables(source, family, rounded)
         params = variables["params"]
         positions, self.width = params["positions"].shape
@@ -115,12 +134,17 @@ class TextEncoder:
         bare, marked = (next(self._encode(["a"], marks)) for marks in (False, True))
         start = next(i for i in range(len(marked)) if marked[i : i + len(bare)] == bare)
         self._opening, self._closing = marked[:start], marked[start + len(bare) :]
-        model = TextTower(family.design, self._habits.pooling)
+        self._model = model = TextTower(family.design, self._habits.pooling)
 
         def forward(variables: Any, packed: Packed) -> Any:
             return model.apply(variables, packed, packed.tokens.shape[1] // TOKENS_PER_SLOT)
 
         self._forward = OnDevices(jax.jit(forward), variables)
+
+    @property
+    def most_signs(self) -> int:
+        """Of a longer text, only evenly spaced parts of this length in all are tokenized."""
+        return MAX_WINDOWS * self._habits.length * _SIGNS_PER_TOKEN
 
     def _encode(self, texts: Sequence[str], marks: bool) -> Iterator[list[int]]:
         for start in range(0, len(texts), _TOKENIZED_AT_ONCE):
@@ -131,14 +155,16 @@ class TextEncoder:
         """For each text, the tokens of the parts that are encoded; one part if it fits."""
         habits = self._habits
         room = habits.length - len(self._opening) - len(self._closing)
-        most = MAX_WINDOWS * habits.length * _SIGNS_PER_TOKEN
         # A lone surrogate, as Python makes of broken bytes, would stop the tokenizer.
-        texts = [_thinned(text, most).encode(errors="replace").decode() for text in texts]
+        texts = [
+            _thinned(text, self.most_signs).encode(errors="replace").decode() for text in texts
+        ]
         texts = [habits.prefix + (text.lower() if habits.lowercase else text) for text in texts]
         for ids in self._encode(texts, marks=False):
-            count = min(-(-len(ids) // room), MAX_WINDOWS) or 1
-            size = min(-(-len(ids) // count), room)
-            starts = np.linspace(0, len(ids) - size, count).round().astype(int)
+            starts, size = [0], len(ids)
+            if size > room:
+                count, size, starts = _spans(np.array(size), room, np.arange(MAX_WINDOWS))
+                starts = starts[:count]
             parts = [self._opening + ids[at : at + size] + self._closing for at in starts]
             if habits.pooling == "last":  # SigLIP was trained on texts that fill every place.
                 parts = [part + part[-1:] * (habits.length - len(part)) for part in parts]
@@ -161,3 +187,39 @@ class TextEncoder:
             for places, row in zip(rows, output, strict=False):
                 features[places] = row[: len(places)]
         return features
+
+    def tokenizer_file(self) -> str:
+        """A ``tokenizer.json`` that adds the prefix and pads, and so feeds ``traced``."""
+        parts = _tokenizer_parts(self._source)
+        steps: list[Any] = [{"type": "Strip", "strip_left": True, "strip_right": True}]
+        if self._habits.lowercase:
+            steps.append({"type": "Lowercase"})
+        if self._habits.prefix:
+            steps.append({"type": "Prepend", "prepend": self._habits.prefix})
+        if parts["normalizer"]:
+            steps.append(parts["normalizer"])
+        normalizer = {"type": "Sequence", "normalizers": steps}
+        return json.dumps(parts | {"normalizer": normalizer, "padding": _PADDING})
+
+    def traced(self, ids: Array, mask: Array) -> Array:
+        """``(n, d)`` features in JAX for ``(n, t)`` tokens of any length; zeros for no text."""
+        (n, t), habits, opening = ids.shape, self._habits, len(self._opening)
+        marks = opening + len(self._closing)
+        room = habits.length - marks
+        most = min_dim(max_dim((t + room - 1 - marks) // room, 1), MAX_WINDOWS)
+        width = habits.length if habits.pooling == "last" else min_dim(t, habits.length)
+        numbers, places = jnp.arange(most)[None, :, None], jnp.arange(width)[None, None]
+        length = mask.sum(1)[:, None, None] - marks
+        count, size, starts = _spans(length, room, numbers)
+
+        # A window is the opening, a run of the text's tokens, and the closing, which then repeats.
+        skipped = jnp.where(places < opening + size, starts, length - size)
+        sources = jnp.minimum(places + (places >= opening) * skipped, length + marks - 1)
+        tokens = jnp.take_along_axis(ids, sources.reshape(n, -1), 1, mode="promise_in_bounds")
+        is_read = (places < size + marks) | (habits.pooling == "last")
+        parts = tokens.reshape(sources.shape), places, jnp.where(is_read, 0, -1)
+        packed = Packed(*(x.reshape(-1, width) for x in jnp.broadcast_arrays(*parts)))
+        windows: Any = self._model.apply(self._forward.variables, packed, 1)
+        is_used = (numbers < count) & (length > 0)
+        features = jnp.sum(is_used * windows.reshape(n, most, -1), 1)
+        return features / jnp.linalg.norm(features, axis=1, keepdims=True).clip(min=1e-12)

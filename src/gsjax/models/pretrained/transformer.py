@@ -109,5 +109,6 @@ class AttentionPool(Block):
     @nn.compact
     def __call__(self, x: Array, bias: Array | None = None, wanted: int | None = None) -> Array:
         """Maps ``(n, t, d)`` tokens to ``(n, 1, d)``."""
-        x = self.attend(jnp.repeat(self.weights("probe"), len(x), 0), x, None)
+        probe = jnp.broadcast_to(self.weights("probe"), (x.shape[0], 1, x.shape[2]))
+        x = self.attend(probe, x, None)
         return x + self.feed_forward(self.norm("feed_norm", x, self.design.epsilon))

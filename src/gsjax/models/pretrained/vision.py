@@ -50,7 +50,7 @@ class VisionTower(Frozen):
     @nn.compact
     def __call__(self, images: Array) -> Array:
         """Maps ``(n, h, w, 3)`` images from 0 to 1 to ``(n, d)`` features."""
-        n, p, epsilon = len(images), self.patch, self.design.epsilon
+        n, p, epsilon = images.shape[0], self.patch, self.design.epsilon
         h, w = images.shape[1] // p, images.shape[2] // p
         mean, deviation = np.array([self.mean, self.deviation], np.float32).reshape(2, 1, 1, 1, 3)
         x = ((images - mean) / deviation)[:, : h * p, : w * p].reshape(n, h, p, w, p, 3)
@@ -61,7 +61,7 @@ class VisionTower(Frozen):
         x += _resized(positions[int(has_token) :], h, w)[None]
         if has_token:
             token = self.weights("class_token") + positions[None, :1]
-            x = jnp.concatenate([jnp.repeat(token, n, 0), x], 1)
+            x = jnp.concatenate([jnp.broadcast_to(token, (n, 1, x.shape[2])), x], 1)
         for layer in range(self.design.layers - 1):
             x = Block(self.design, name=f"block{layer}")(x)
 

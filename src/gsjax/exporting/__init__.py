@@ -1,0 +1,1 @@
+"""Writes a trained model as ONNX. It needs the extra ``onnx``."""
