@@ -132,7 +132,7 @@ def _seeds(text: str) -> list[int]:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        "python -m gsjax.compare",
+        "gsjax compare",
         description="Compares ways to train over several seeds, going on where it stopped.",
         epilog="--config.FIELD=VALUE changes every run that can use it.",
         allow_abbrev=False,
@@ -153,7 +153,7 @@ def _parser() -> argparse.ArgumentParser:
         help="tries each value; repeat it for a grid",
     )
     parser.add_argument("--workdir", type=Path, default=_WORKDIR, help=f"default: {_WORKDIR}")
-    parser.add_argument(workers.HELPER_FLAG, action="store_true", help=argparse.SUPPRESS)
+    workers.add_helper_flag(parser)
     return parser
 
 
@@ -165,8 +165,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         overrides, sweeps = parse_overrides(rest), dict(map(_sweep, flags.sweep))
         typed(read_config(flags.config) | overrides)  # A mistake shows before the slow imports.
         cli.tune_process()
-        if not flags.helper:
-            workers.share_out("gsjax.compare", arguments, flags.workdir)
+        workers.share_out("gsjax.compare", arguments, flags.workdir)
         variants = [_variant(text) for text in flags.variants]
         if flags.helper:
             from gsjax.training.series import help_out

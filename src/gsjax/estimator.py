@@ -287,15 +287,11 @@ class SemiSupervisedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
         if self._headers is None:
             x = validate_data(self, X, reset=reset, accept_sparse="csr", allow_nd=True)
             return from_array(x, "X")
-        from gsjax.data.tables.table import from_frame
+        from gsjax.data.tables.table import from_frame, from_rows
 
         if reset or _headers(X) is None:
             validate_data(self, X, reset=reset, skip_check_array=True)
-        if _headers(X) is None:
-            import pandas as pd
-
-            X = pd.DataFrame(X, columns=self._headers)
-        table = from_frame(X, "X")
+        table = from_frame(X, "X") if _headers(X) else from_rows(X, self._headers, "X")
         if not reset and self.columns:  # Set after the fit, they declare how new rows are written.
             declared = {str(name): kind for name, kind in self.columns.items() if table.has(name)}
             table = table.declaring(declared)

@@ -23,7 +23,7 @@ _CLASSES_SHOWN = 12
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        "python -m gsjax.main",
+        "gsjax train",
         description="Trains a model on a few labels and many unlabelled examples.",
         epilog="--config.FIELD=VALUE sets any field of the config, as in --config.train.steps=500. "
         f"Variants: {', '.join(VARIANTS)}.",

@@ -116,7 +116,7 @@ def _acceptance(precision: float, accepted: int, count: int) -> str:
 def main(arguments: Sequence[str] | None = None) -> None:
     """Runs the command."""
     parser = argparse.ArgumentParser(
-        "python -m gsjax.predict", description="Labels new items with a saved model."
+        "gsjax predict", description="Labels new items with a saved model."
     )
     parser.add_argument("--workdir", type=Path, required=True, help="a finished run folder")
     parser.add_argument(

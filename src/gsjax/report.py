@@ -15,7 +15,7 @@ from gsjax.outputs import writing
 def main(arguments: Sequence[str] | None = None) -> None:
     """Runs the command."""
     parser = argparse.ArgumentParser(
-        "python -m gsjax.report", description="Writes report.html in the folder of a finished run."
+        "gsjax report", description="Writes report.html in the folder of a finished run."
     )
     parser.add_argument("--workdir", type=Path, required=True, help="a finished run folder")
     folder = parser.parse_args(arguments).workdir.expanduser()

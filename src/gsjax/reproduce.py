@@ -48,7 +48,7 @@ def _figure(cell: Cell, outcome: "Outcome") -> float:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        "python -m gsjax.reproduce",
+        "gsjax reproduce",
         description="Runs a paper's table, going on where it stopped.",
         epilog="--config.FIELD=VALUE changes every run, as in --config.train.steps=500.",
         allow_abbrev=False,
@@ -58,7 +58,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--rows", nargs="+", default=[""], help="only rows that start with these")
     parser.add_argument("--columns", nargs="+", default=[""], help="the same for columns")
     parser.add_argument("--workdir", type=Path, default=Path("runs/reproduce"))
-    parser.add_argument(workers.HELPER_FLAG, action="store_true", help=argparse.SUPPRESS)
+    workers.add_helper_flag(parser)
     return parser
 
 
@@ -77,8 +77,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if not cells or flags.splits < 1:
             raise UserError(f"--rows, --columns and --splits leave nothing of {flags.table} to run")
         cli.tune_process()
-        if not flags.helper:
-            workers.share_out("gsjax.reproduce", arguments, flags.workdir)
+        workers.share_out("gsjax.reproduce", arguments, flags.workdir)
 
         from gsjax.training.series import help_out, run_all
 

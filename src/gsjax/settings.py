@@ -107,6 +107,8 @@ class Model:
     """The nonlinearity of `mlp`. `relu` comes with batch normalisation."""
     dtype: Literal["float32", "bfloat16"] = "float32"
     """What convolutions compute in. Weights and losses stay float32."""
+    mirrored: bool = False
+    """Answers by an image and its mirror image together. It suits training with `augment.flip`."""
     backbone: str = ""
     """A frozen encoder of images or text to train on: a hub name, a local folder, or `none`."""
     rounded: bool = False

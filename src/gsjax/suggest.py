@@ -18,7 +18,7 @@ _MOST = 2000
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        "python -m gsjax.suggest",
+        "gsjax suggest",
         description="Adds the items most worth labelling to a file of labels, and writes a page "
         "beside it on which to label them.",
         epilog="--config.FIELD=VALUE says how the data is read, as in training.",

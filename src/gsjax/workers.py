@@ -1,5 +1,6 @@
 """Spreads independent commands over this machine's GPUs. It never starts JAX itself."""
 
+import argparse
 import os
 import shutil
 import signal
@@ -13,7 +14,7 @@ from typing import NamedTuple
 from gsjax.engine.stopping import STOP_SIGNALS, noting_signals
 from gsjax.errors import UserError, say
 
-HELPER_FLAG = "--helper"
+_HELPER_FLAG = "--helper"
 _POLL_SECONDS = 0.1
 
 
@@ -89,15 +90,20 @@ def spread(commands: Sequence[Command], gpus: Sequence[str]) -> int:
     return status
 
 
+def add_helper_flag(parser: argparse.ArgumentParser) -> None:
+    """Gives a command the hidden flag ``--helper``, with which ``share_out`` starts it."""
+    parser.add_argument(_HELPER_FLAG, action="store_true", help=argparse.SUPPRESS)
+
+
 def share_out(module: str, arguments: Sequence[str], folder: Path) -> None:
-    """If there are several GPUs, runs a command on each with ``HELPER_FLAG``, and waits.
+    """If there are several GPUs, runs a command on each as a helper, and waits.
 
     Each helper takes the next run whose folder no other has claimed.
     """
     gpus = find_gpus()
-    if len(gpus) < 2:
+    if len(gpus) < 2 or _HELPER_FLAG in arguments:
         return
-    helper = ["-m", module, *arguments, HELPER_FLAG]
+    helper = ["-m", module, *arguments, _HELPER_FLAG]
     logs = [folder.expanduser() / f"helper{place}.log" for place in range(len(gpus))]
     if not spread([Command(helper, log) for log in logs], gpus):
         return

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gsjax.data.names import tidy, value_key
+from gsjax.data.names import is_missing, tidy, value_key
 from gsjax.errors import UserError
 
 MAX_CLASSES = 1000
@@ -59,10 +59,10 @@ def _distinct(values: np.ndarray) -> tuple[list[Any], np.ndarray]:
     if values.dtype.kind in "biufUS":
         distinct, places = np.unique(values, return_inverse=True)
         return distinct.tolist(), places
-    import pandas as pd
-
-    places, distinct = pd.factorize(values.astype(object))
-    return [None, *distinct], places + 1
+    found: dict[Any, int] = {None: 0}
+    given = (None if is_missing(value) else value for value in values.astype(object))
+    places = np.fromiter((found.setdefault(value, len(found)) for value in given), int)
+    return list(found), places
 
 
 def encode_labels(

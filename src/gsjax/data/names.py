@@ -1,5 +1,6 @@
 """When two names, or two values that people typed, are the same."""
 
+import math
 import re
 import unicodedata
 
@@ -20,3 +21,16 @@ def value_key(value: object) -> str:
     """A category as it is compared. Beyond ``fold``, a closing full stop makes no difference."""
     key = fold(tidy(value)).replace("−", "-")
     return key.removesuffix(".") or key
+
+
+def is_missing(value: object) -> bool:
+    """Whether a value is ``None``, or a gap of NumPy or pandas. No string is."""
+    return not isinstance(value, str) and str(value) in ("None", "nan", "NaN", "NaT", "<NA>")
+
+
+def as_number(text: str) -> float:
+    """A number as a program writes it; NaN for any other text."""
+    try:
+        return float(text) if text.isascii() and "_" not in text else math.nan
+    except ValueError:
+        return math.nan

@@ -13,6 +13,7 @@ from gsjax.data.dataset import Dataset
 from gsjax.data.folders import Listing, list_folder
 from gsjax.data.items import Items, blocks, from_array
 from gsjax.data.named import load_named
+from gsjax.data.names import as_number
 from gsjax.data.paths import TABLE_SUFFIXES, find_files, table_suffix
 from gsjax.errors import UserError
 
@@ -65,8 +66,6 @@ def _open_table(path: Path, data: settings.Data) -> Dataset | Listing:
 
 def _lists_files(table: "Table", label_column: str, root: Path) -> bool:
     """Whether a table names images or texts, and has no measurements to learn from instead."""
-    import pandas as pd
-
     top = table[:200]
     if top.has(label_column):
         top = top.without(label_column)
@@ -74,9 +73,11 @@ def _lists_files(table: "Table", label_column: str, root: Path) -> bool:
     if not any(_names_files(cells, root) for cells in columns):
         return False
     for cells in columns:
-        numbers = pd.to_numeric(pd.Series(cells), errors="coerce").dropna()
-        is_id = numbers.is_unique and (numbers % 1 == 0).all()
-        if len(numbers) > len(cells) / 2 and numbers.nunique() > 1 and not is_id:
+        numbers = np.array([as_number(cell) for cell in cells])
+        numbers = numbers[np.isfinite(numbers)]
+        distinct = len(np.unique(numbers))
+        is_id = distinct == len(numbers) and (numbers % 1 == 0).all()
+        if len(numbers) > len(cells) / 2 and distinct > 1 and not is_id:
             return False
     return True
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gsjax.data.names import is_missing
 from gsjax.errors import UserError
 
 SUFFIX = ".txt"
@@ -18,9 +19,7 @@ def is_text(path: Path) -> bool:
 
 def as_texts(values: Iterable[Any]) -> np.ndarray:
     """``(n,)`` strings without outer spaces. ``None`` and NaN become the empty one."""
-    import pandas as pd
-
-    return np.array(["" if pd.isna(x) else str(x).strip() for x in values], object)
+    return np.array(["" if is_missing(x) else str(x).strip() for x in values], object)
 
 
 def holds_texts(x: Any) -> bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-import pandas as pd
+import pyarrow as pa
 
 from gsjax.errors import UserError
 from gsjax.exporting import script
@@ -31,9 +31,9 @@ def _column(column: Input, count: int, rng: np.random.Generator) -> tuple[Any, n
     values = median + spread * rng.normal(size=count) * 10 ** rng.uniform(-2, 0, count)
     values[rng.integers(count)] = np.nan
     if column.kind == "date":
-        return pd.to_datetime(values.round(), unit="D"), values.round()
+        return values.round().astype("datetime64[D]"), values.round()
     if column.kind == "duration":
-        return pd.to_timedelta(values.round(), unit="s"), values.round()
+        return values.round().astype("timedelta64[s]"), values.round()
     return values, values
 
 
@@ -73,7 +73,7 @@ def _made_up(classifier: Classifier, tokenizer: str | None) -> tuple[Any, dict[s
         if feed.column:
             count = _ROWS_WITH_TEXT if tokenizer else _ROWS
             cells[feed.column.column], arrays[feed.name] = _column(feed.column, count, rng)
-    return pd.DataFrame(cells), arrays
+    return pa.table(cells), arrays
 
 
 def check(classifier: Classifier, model: bytes, tokenizer: str | None) -> float:

@@ -93,6 +93,12 @@ def _dynamic_slice(graph: Graph, equation: Equation, x: Value, *corner: Value) -
     return graph.op("Slice", x, starts, graph.op("Add", starts, graph.shape(_shape(equation))))
 
 
+def _reverse(graph: Graph, equation: Equation, x: Value) -> Value:
+    axes = integers(equation.params["dimensions"])
+    backwards, past_the_start = np.full_like(axes, -1), np.full_like(axes, np.iinfo(np.int64).min)
+    return graph.op("Slice", x, backwards, past_the_start, axes, backwards)
+
+
 def _split(graph: Graph, equation: Equation, x: Value) -> list[Value]:
     axis, stops = integers([equation.params["axis"]]), np.cumsum(equation.params["sizes"])
     spans = zip([0, *stops], stops, strict=False)
@@ -198,6 +204,7 @@ RULES: dict[str, Rule] = {name: _same(kind) for name, kind in _ELEMENTWISE.items
     "iota": _iota,
     "slice": _slice,
     "dynamic_slice": _dynamic_slice,
+    "rev": _reverse,
     "split": _split,
     "concatenate": _concatenate,
     "stack": _stack,

@@ -22,7 +22,7 @@ from gsjax.learners.base import Learner, Problem, Trial
 from gsjax.learners.guidance import training_set, unguided
 from gsjax.learners.propagation import graph_trial
 from gsjax.models import build_model
-from gsjax.models.inference import Outputs, as_inputs, infer
+from gsjax.models.inference import Outputs, answer, infer
 from gsjax.processes import in_parts
 
 _PROMISE = 0.45  # On digit sets, the network has about 0.7 times the errors of its graph.
@@ -85,11 +85,14 @@ class Network(Learner):
 
     def outputs(self, x: Rows) -> Outputs:
         """Features and logits."""
-        return infer(self.module, self.variables, x)
+        return infer(self.module, self.variables, x, mirrored=self._mirrors(x))
 
     def traced_outputs(self, x: Any) -> Any:
         """The same in JAX."""
-        return self.module.apply(self.variables, as_inputs(x), False, None)
+        return answer(self.module, self._mirrors(x), self.variables, x)
+
+    def _mirrors(self, x: Rows) -> bool:
+        return bool(self.model and self.model.mirrored and len(x.shape) == 4)
 
     def logits(self, x: Rows) -> np.ndarray:
         """The last layer's outputs. Unlike other learners', they include the class shares."""

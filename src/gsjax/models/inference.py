@@ -5,7 +5,7 @@ import functools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import flax.linen as nn
 import jax
@@ -33,9 +33,18 @@ def as_inputs(x: jax.Array) -> jax.Array:
     return x.astype(jnp.float32) / 255 if x.dtype == jnp.uint8 else x.astype(jnp.float32)
 
 
+def answer(model: nn.Module, mirrored: bool, variables: Any, x: jax.Array) -> tuple[Any, Any]:
+    """Features and logits. ``mirrored`` averages the logits with those of the mirror images."""
+    features, logits = cast(Any, model.apply(variables, as_inputs(x), False, None))
+    if mirrored:
+        _, others = answer(model, False, variables, jnp.flip(x, 2))
+        logits = (logits + others) / 2
+    return features, logits
+
+
 @functools.lru_cache(maxsize=16)
-def _forward(model: nn.Module) -> Callable[..., Any]:
-    return jax.jit(lambda variables, x: model.apply(variables, as_inputs(x), False, None))
+def _forward(model: nn.Module, mirrored: bool) -> Callable[..., Any]:
+    return jax.jit(functools.partial(answer, model, mirrored))
 
 
 class OnDevices:
@@ -83,7 +92,13 @@ def in_batches(
     return [np.concatenate(outputs)[: len(wanted)] for outputs in zip(*parts, strict=True)]
 
 
-def infer(model: nn.Module, variables: Any, x: Rows, rows: np.ndarray | None = None) -> Outputs:
+def infer(
+    model: nn.Module,
+    variables: Any,
+    x: Rows,
+    rows: np.ndarray | None = None,
+    mirrored: bool = False,
+) -> Outputs:
     """The features and logits of some ``rows`` of ``x``, or of all."""
     size = at_once(int(np.clip((1 << 17) // math.prod(x.shape[1:]), 16, 512)))
-    return Outputs(*in_batches(OnDevices(_forward(model), variables), x, size, rows))
+    return Outputs(*in_batches(OnDevices(_forward(model, mirrored), variables), x, size, rows))

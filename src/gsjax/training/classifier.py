@@ -24,7 +24,7 @@ from gsjax.learners.network import Network
 from gsjax.models.inference import Outputs
 from gsjax.outputs import write_json, writing
 from gsjax.stored import find_type, save_part, saved_fields
-from gsjax.training import format1
+from gsjax.training import format1, format1_tables
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -202,7 +202,7 @@ def _save(classifier: Classifier) -> tuple[dict[str, Any], dict[str, np.ndarray]
 def _load(about: dict[str, Any], arrays: dict[str, np.ndarray], module: Any) -> Classifier:
     if about["format"] == 1:
         about, arrays = format1.saved_model(about, arrays)
-    step_types: list[type[Step]] = [*ENCODERS, *TRANSFORMS, format1.Columns]
+    step_types: list[type[Step]] = [*ENCODERS, *TRANSFORMS, format1_tables.Columns]
     steps, learners = [], []
     for place, plain in enumerate(about["steps"]):
         saved = saved_fields(plain, f"steps/{place}/", arrays)

@@ -1,4 +1,4 @@
-"""All that is known of format 1: its models, its run records, and how it read a table.
+"""All that is known of format 1: its models and its run records. ``format1_tables`` has the rest.
 
 A model of that format keeps reading its columns as it was trained to, and an unfinished run ends as
 it began. Nothing here serves new runs.
@@ -7,12 +7,10 @@ it began. Nothing here serves new runs.
 import contextlib
 import dataclasses
 import json
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
 from flax.traverse_util import flatten_dict
 from scipy import sparse
@@ -21,19 +19,12 @@ from gsjax import config
 from gsjax.data.dataset import Dataset
 from gsjax.data.folders import Listing, load_folder
 from gsjax.data.images import Decoder
-from gsjax.data.items import Items
 from gsjax.data.sources import open_source
 from gsjax.errors import UserError
 from gsjax.features.base import Step
-from gsjax.features.inputs import Input
-from gsjax.features.table import TableStep
 from gsjax.files import FORMAT, read_json
 from gsjax.settings import Settings
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from gsjax.data.tables.table import Cells, Table
+from gsjax.training.format1_tables import Columns, plan_of
 
 _SCALERS = ("scaler", "feature_scaler")
 _BACKBONE_SIDE = 224
@@ -75,12 +66,6 @@ _METHOD_METRICS = {
     "graph_penalty": {"unlabeled_loss"},
     "gscnn": {"unlabeled_loss", "triplet_loss", "active_triplets"},
 }
-
-_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "missing", "unknown")
-_ID_NAME = re.compile(
-    r"(?i:^$|^(unnamed.*|__index.*|index|row|key|no\.?|nr|#|name)$|(^|[\W_])(uu)?id([\W_]|$))"
-    r"|[a-z]I[dD]$"
-)
 
 
 def saved_model(
@@ -213,7 +198,7 @@ def readings(dataset: Dataset, settings: Settings) -> Iterator[Reading]:
     else:
         dataset = _sorted_as_text(dataset)
         try:
-            step = Columns(_plan(dataset.x))
+            step = Columns(plan_of(dataset.x))
             items = step(dataset.items)
         except UserError:  # Format 1 would have refused this table too.
             return
@@ -228,150 +213,3 @@ def _sorted_as_text(dataset: Dataset) -> Dataset:
     places = np.array([*map(classes.index, dataset.classes), -1], np.int32)
     y_test = None if dataset.y_test is None else places[dataset.y_test]
     return dataclasses.replace(dataset, classes=classes, y=places[dataset.y], y_test=y_test)
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Columns(TableStep):
-    """Reads a table by a format-1 plan: medians fill gaps, and categories become indicators."""
-
-    name = "format1_columns"
-
-    plan: dict[str, Any]
-
-    def headers(self) -> list[str]:
-        """The columns that are used."""
-        return [column["name"] for column in self.plan["columns"]]
-
-    def id_header(self) -> str | None:
-        """The column that names the rows."""
-        return self.plan["id"]
-
-    def stream(self, pieces: Iterable[Items]) -> Iterator[Items]:
-        """Reads pieces that stay small once they are indicators."""
-        width = sum(len(column.get("categories", [0])) for column in self.plan["columns"])
-        for piece in pieces:
-            yield from map(self, piece.pieces(width // 16))
-
-    def __call__(self, items: Items) -> Items:
-        """``(n, d)`` floats."""
-        table, parts = items.values, []
-        for column in self.plan["columns"]:
-            cells = table.column(column["name"])
-            if "categories" in column:
-                words = _categories(_series(cells)).to_numpy(object)
-                parts.append(words[:, None] == np.array(column["categories"], object))
-                continue
-            values, other = _numbers(_series(cells), table.separator == ";", column["fill"])
-            if (bad := (other | (values.abs() > np.finfo(np.float32).max)).to_numpy()).any():
-                raise cells.error(bad, "is not a finite number")
-            parts.append(values.fillna(column["fill"]).to_numpy()[:, None])
-        return Items("vectors", np.hstack(parts, dtype=np.float64), self.ids(table))
-
-    def inputs(self) -> list[Input]:
-        """Numbers and categories."""
-        inputs = []
-        for column in self.plan["columns"]:
-            if "categories" not in column:
-                inputs.append(Input(column["name"], "number", {"median": column["fill"]}))
-                continue
-            keys = {key: code for code, key in enumerate(column["categories"])}
-            if "" in keys:
-                keys |= dict.fromkeys(_MISSING, keys[""])
-            inputs.append(Input(column["name"], "category", {"values": column["categories"]}, keys))
-        return inputs
-
-    def traced(self, items: Items) -> Items:
-        """``(n, d)`` floats."""
-        parts = []
-        for column, values in zip(self.plan["columns"], items.values, strict=True):
-            if "categories" in column:
-                parts.append(values[:, None] == np.arange(len(column["categories"]))[None])
-            else:
-                parts.append(jnp.where(jnp.isnan(values), column["fill"], values)[:, None])
-        return Items("vectors", jnp.hstack(parts, dtype=jnp.float64))
-
-    def describe(self) -> list[str]:
-        """The columns that are left out."""
-        return [f"Left out column {name!r}: {why}." for name, why in self.plan["left_out"].items()]
-
-
-def _series(cells: "Cells") -> "pd.Series":
-    from gsjax.data.tables.table import MIXED
-
-    return (cells.text if cells.array.type == MIXED else cells.array).to_pandas()
-
-
-def _words(column: "pd.Series") -> "pd.Series":
-    text = column.astype(object).where(column.notna(), "").astype(str).str.strip()
-    text = text.str.normalize("NFKC").str.casefold()
-    return text.mask(text.isin(_MISSING), "")
-
-
-def _categories(column: "pd.Series") -> "pd.Series":
-    return _words(column).str.replace(r"^(-?\d+)\.0+$|\.$", r"\1", regex=True)
-
-
-def _numbers(
-    column: "pd.Series", decimal_comma: bool, median: float | None = None
-) -> tuple["pd.Series", "pd.Series"]:
-    """The cells as floats, and which of them hold something other than a number."""
-    import pandas as pd
-
-    if isinstance(column.dtype, pd.StringDtype):
-        with contextlib.suppress(ValueError):
-            column = column.mask(column == "").astype("float64[pyarrow]")
-    if pd.api.types.is_numeric_dtype(column):
-        return column.astype(float), pd.Series(False, column.index)
-    words = _words(column)
-    text = words.replace({"true": "1", "false": "0"}).str.replace("[$€£%\u00a0]", "", regex=True)
-    commas = text[text.str.contains(",", regex=False)]
-    grouped = commas.str.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?").all()
-    doubtful = len(commas) and commas.str.fullmatch(r"[-+]?\d+,\d+").all()  # As in 1,234.
-    without_commas = text.str.replace(",", "")
-    if grouped and doubtful and median:
-        # The plan holds no decimal mark, but its median shows which one training read.
-        ratio = pd.to_numeric(without_commas, errors="coerce").abs().median() / abs(median)
-        decimal_comma = ratio > 300 or (decimal_comma and ratio > 3)
-    if grouped and not (decimal_comma and doubtful):
-        text = without_commas
-    else:
-        text = text.str.replace(r"\.(?=\d{3}([.,]|$))", "", regex=True).str.replace(",", ".")
-    values = pd.to_numeric(text, errors="coerce").astype(float)
-    return values, values.isna() & (words != "")
-
-
-def _plan(table: "Table") -> dict[str, Any]:
-    """What format 1 decided of each column. An unfinished run had not stored that yet."""
-    columns, left_out, ids, rows = [], {}, [], table.shape[0]
-    for one in table.columns():
-        name, column = one.name, _series(one)
-        values, other = _numbers(column, table.separator == ";")
-        numeric = other.sum() <= 0.1 * (values.notna() | other).sum() and not one.is_categorical
-        cells = values.dropna() if numeric else (text := _categories(column))[text != ""]
-        counts = cells.value_counts()
-        distinct, unique = len(counts), len(counts) == rows > 2
-        whole = numeric and bool((cells % 1 == 0).all())
-        counter = whole and unique and distinct >= 20 and np.ptp(cells) == distinct - 1
-        named = bool(_ID_NAME.search(name)) and (whole or not numeric)
-        wordy = not numeric and bool(cells.str.count(" ").mean() >= 2)
-        if distinct + (len(cells) < rows) < 2:
-            left_out[name] = "constant" if distinct else "empty"
-        elif counter or (named and (unique or distinct > max(20, rows / 10))):
-            left_out[name] = "an identifier"
-            if unique:
-                ids.append(name)
-        elif not name:
-            left_out[name] = "it has no name"
-        elif numeric:
-            columns.append({"name": name, "fill": float(cells[np.isfinite(cells)].median())})
-        elif distinct > max(10, len(cells) / 2) or (distinct > 20 and wordy):
-            left_out[name] = "free text" if wordy else "its values hardly repeat"
-            if unique and not wordy:
-                ids.append(name)
-        else:
-            common = counts.sort_index().nlargest(50).index
-            columns.append({"name": name, "categories": sorted(common)})
-    if not columns:
-        raise UserError("no column to learn from")
-    ids.sort(key=lambda name: not (name and _ID_NAME.search(name)))
-    return {"kind": "table", "columns": columns, "left_out": left_out, "id": next(iter(ids), None)}

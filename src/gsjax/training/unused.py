@@ -38,7 +38,7 @@ def _by_data(s: Settings, dataset: Dataset) -> Iterator[Idle]:
     if not s.model.backbone:
         yield ("model.rounded", "data.class_names", "data.descriptions"), "there is no backbone"
     if not has_images or s.model.backbone:
-        yield ("graph.images", "graph.scout"), "the network sees no images"
+        yield ("graph.images", "graph.scout", "model.mirrored"), "the network sees no images"
     if not has_images:
         yield (
             (*(f"augment.{name}" for name in (*_ON_IMAGES, "mild", "flip")),),
@@ -58,7 +58,10 @@ def _by_data(s: Settings, dataset: Dataset) -> Iterator[Idle]:
 
 def _by_model(s: Settings, own: Own) -> Iterator[Idle]:
     if own.model:
-        yield tuple(f"model.{name}" for name in ("name", *_MODEL_FIELDS)), "the module is your own"
+        yield (
+            tuple(f"model.{name}" for name in ("name", "mirrored", *_MODEL_FIELDS)),
+            "the module is your own",
+        )
     for field, networks in _MODEL_FIELDS.items():
         if s.model.name not in networks:
             yield (f"model.{field}",), f"the network is {s.model.name}"

@@ -155,6 +155,7 @@ class Recorder:
         return state
 
     def _errors(self, trainer: Trainer, state: TrainState) -> dict[str, float | None]:
-        network = Network(trainer.model, devices.to_host(state.variables), None)
+        model = None if self._preparation.own.model else self._preparation.settings.model
+        network = Network(trainer.model, devices.to_host(state.variables), model)
         fitted = assemble(self._preparation, self._preparation.prepared, network)
         return self._scoring.errors(fitted)

@@ -5,13 +5,14 @@ import functools
 import hashlib
 import numbers
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gsjax.data.names import fold
+from gsjax.data.names import fold, is_missing
 from gsjax.errors import UserError
 
 MIXED = pa.struct({"text": pa.string(), "number": pa.float64()})
@@ -85,7 +86,7 @@ class Cells:
         elif pa.types.is_floating(array.type):
             array = _float_text(array, self.numbers)
         elif pa.types.is_duration(array.type):
-            array = pa.chunked_array([pa.array(array.to_pandas().astype("str"))])
+            array = _duration_text(array)
         text = array.cast(pa.large_string()).combine_chunks().fill_null("")
         return pc.utf8_trim_whitespace(text)
 
@@ -102,6 +103,18 @@ class Cells:
         return UserError(
             f"{self.source}, row {self.rows[place]}, column {self.name!r}: {cell!r} {problem}"
         )
+
+
+def _duration_text(array: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Such as ``-1 days +23:00:00``. Arrow would write the count of its unit."""
+    texts = []
+    for length in array.cast(pa.duration("us"), safe=False).to_pylist():
+        if length is None:
+            texts.append("")
+            continue
+        clock = (datetime.min + (length - timedelta(length.days))).time()
+        texts.append(f"{length.days} days {'+' if length.days < 0 else ''}{clock}")
+    return pa.chunked_array([texts], pa.string())
 
 
 def _float_text(array: pa.ChunkedArray, values: np.ndarray) -> pa.Array:
@@ -254,8 +267,21 @@ def from_frame(frame: Any, source: str) -> Table:
     return Table(names, arrays, np.arange(len(frame)), source)
 
 
+def from_rows(rows: Any, names: Sequence[str], source: str) -> Table:
+    """An array or a list of rows, whose columns have these names."""
+    values = np.asarray(rows, object if isinstance(rows, list | tuple) else None)
+    if values.shape[1:] != (len(names),):
+        raise UserError(f"{source} has shape {values.shape}, and not {len(names)} columns")
+    if values.dtype.kind in "iuf":
+        arrays = [_simple(pa.chunked_array([column])) for column in values.T]
+    else:
+        columns = ([None if is_missing(x) else x for x in column] for column in values.T)
+        arrays = list(map(mixed_array, columns))
+    return Table(tuple(map(str.strip, names)), tuple(arrays), np.arange(len(values)), source)
+
+
 def _from_series(series: Any) -> pa.ChunkedArray:
-    import pandas as pd
+    import pandas as pd  # Whoever passes one of its frames has it.
 
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()

@@ -1,1 +1,1 @@
-"""One small transformer for each kind of column. They need pandas and Arrow, which load slowly."""
+"""One small transformer for each kind of column. They need Arrow, which loads slowly."""

@@ -2,13 +2,13 @@
 
 import dataclasses
 import functools
-import warnings
+from datetime import UTC, datetime, timedelta
 from typing import Self
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from dateutil import parser
 
 from gsjax.data.tables.table import Cells
 from gsjax.features.columns.base import (
@@ -35,16 +35,14 @@ _SPELLINGS = (
     (_YEAR_FIRST, r"\1-\2-\3\4"),
     (rf"^({_YEAR})[-/](\d\d)$", r"\1-\2-01"),
     (rf"^(\d\d?)/({_YEAR})$", r"\2-\1-01"),
-    (rf"^({_YEAR})[- ]?(q[1-4])$", r"\1\2"),
     (rf"^(q[1-4])[- ]?({_YEAR})$", r"\2\1"),
+    *((rf"^({_YEAR})[- ]?q{quarter}$", rf"\1-{3 * quarter - 2}-01") for quarter in (1, 2, 3, 4)),
 )
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-_IN_WORDS = (
-    rf"^.{{0,16}}{_MONTH}.{{0,30}}\b{_YEAR}\b.{{0,20}}$|^{_YEAR}[- ]{_MONTH}|^{_YEAR}q[1-4]$"
-)
+_IN_WORDS = rf"^.{{0,16}}{_MONTH}.{{0,30}}\b{_YEAR}\b.{{0,20}}$|^{_YEAR}[- ]{_MONTH}"
 _ANY = "|".join([*(pattern for pattern, _ in _SPELLINGS), _YEAR_LAST, _IN_WORDS])
 _TRIAL_CELLS = 200
-_DAY = pd.Timedelta(days=1).as_unit("us")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -141,12 +139,28 @@ def _read_dates(cells: Cells) -> Readings:
 
 def _days(words: pa.Array) -> np.ndarray:
     """Days since 1970 for dates that have the year first or the month in words; else NaN."""
-    text, days = pc.utf8_upper(words).to_pandas(), np.full(len(words), np.nan)
-    # Past 12 in the month's place, pandas would swap day and month on its own.
-    is_iso = matches(words, rf"^{_YEAR}-(?:0?[1-9]|1[0-2])-\d")
-    for style, suits in (("ISO8601", is_iso), ("mixed", is_iso | matches(words, _IN_WORDS))):
-        rows = suits & np.isnan(days)
-        with warnings.catch_warnings(action="ignore"):
-            stamps = pd.to_datetime(text[rows], format=style, utc=True, errors="coerce")
-        days[rows] = (stamps.dt.as_unit("us") - pd.Timestamp(0, tz="UTC").as_unit("us")) / _DAY
+    # Past 12 in the month's place, dateutil would swap day and month on its own.
+    suits = matches(words, rf"^{_YEAR}-(?:0?[1-9]|1[0-2])-\d|{_IN_WORDS}")
+    padded = pc.replace_substring_regex(words.filter(suits), r"^(\d{4})-(\d)-", r"\1-0\2-")
+    padded = pc.replace_substring_regex(padded, r"^(\d{4}-\d\d)-(\d(?:\D|$))", r"\1-0\2")
+    days = np.full(len(words), np.nan)
+    days[suits] = [_day(text) for text in pc.utf8_upper(padded).to_pylist()]
     return days
+
+
+def _day(text: str) -> float:
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        try:
+            time = parser.parse(text, default=_EPOCH, tzinfos=_known_zone)
+        except (ValueError, OverflowError):
+            return np.nan
+    return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) / timedelta(days=1)
+
+
+def _known_zone(name: str | None, offset: int | None) -> int:
+    """A zone's offset in seconds. A name alone, such as CST, may stand for several."""
+    if name and offset is None:
+        raise ValueError(name)
+    return offset or 0

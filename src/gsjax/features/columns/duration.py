@@ -1,10 +1,10 @@
 """A column of lengths of time, or of times of day. They become seconds."""
 
 import dataclasses
+import re
 from typing import Self
 
 import numpy as np
-import pandas as pd
 import pyarrow.compute as pc
 
 from gsjax.data.tables.table import Cells
@@ -40,13 +40,7 @@ class Duration(Quantity):
         """Seconds."""
         texts, places = cells.distinct
         words = plain_words(texts)
-        fits = matches(words, _DURATION)
-        clock = pc.replace_substring_regex(words, r" ?[ap]m$", "")
-        clock = pc.replace_substring_regex(clock, r"(^|[ +-])(\d+:\d\d)$", r"\1\2:00")
-        lengths = pd.to_timedelta(pc.if_else(fits, clock, None).to_pandas(), errors="coerce")
-        seconds = lengths.dt.total_seconds().to_numpy(copy=True)
-        seconds[matches(words, "[ap]m$")] %= _HALF_DAY
-        seconds[matches(words, "pm$")] += _HALF_DAY
+        seconds = np.array([_seconds(text) for text in words.to_pylist()], float)
         if (bad := (np.isnan(seconds) & matches(words, "."))[places]).any():
             raise cells.error(bad, "is not a time such as 13:45:00, as the column's values are")
         return seconds[places]
@@ -54,3 +48,15 @@ class Duration(Quantity):
     def describe(self) -> str:
         """The kind."""
         return self._described("times")
+
+
+def _seconds(text: str) -> float:
+    """NaN for a text that is no duration. As in Python, a clock adds to negative days too."""
+    if not re.match(_DURATION, text):
+        return np.nan
+    days, _, clock = text.rpartition("day")
+    parts = [float(part) for part in re.findall(r"[\d.]+", clock)]
+    seconds = float(np.dot(parts, (3600, 60, 1)[: len(parts)]))
+    if clock.endswith("m"):
+        seconds = seconds % _HALF_DAY + (_HALF_DAY if clock.endswith("pm") else 0)
+    return 2 * _HALF_DAY * int(days or 0) + (-seconds if clock.startswith("-") else seconds)
