@@ -3,6 +3,7 @@ nav:
   - index.md
   - Your own data: own-data.md
   - Labelling: labeling.md
+  - Export: export.md
   - Training: training.md
   - Data sets: data.md
   - GPUs and clusters: scaling.md

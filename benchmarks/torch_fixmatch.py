@@ -1,4 +1,4 @@
-"""FixMatch in PyTorch alone, with the network, augmentation and threshold of gsjax's, and AdamW.
+"""FixMatch in PyTorch alone, with the network, augmentation, threshold and optimiser of gsjax's.
 
 python benchmarks/torch_fixmatch.py MNIST_NPZ SPLIT_NPZ STEPS
 
@@ -13,7 +13,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-WIDTH, LABELED, UNLABELED = 32, 32, 96
+WIDTH, LABELED, UNLABELED = 32, 16, 112
 SIDE = torch.arange(28) - 13.5
 SPREAD = F.normalize(torch.exp(-2 * (torch.linspace(0, 3, 28)[:, None] - torch.arange(4)) ** 2))
 
@@ -56,13 +56,25 @@ def augment(images):
     return torch.where(inside, images.mean((1, 2), True), images)[:, None]
 
 
+def muon(weight, momentum, rate):
+    """PyTorch's own takes no convolutions, and multiplies in bfloat16, which is slow on a CPU."""
+    momentum.lerp_(weight.grad, 0.1)
+    x = weight.grad.lerp(momentum, 0.9).flatten(1)
+    x = x / (x.norm() + 1e-8)
+    for _ in range(3):
+        gram = x @ x.T
+        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    weight.mul_(1 - rate * 0.05).sub_(x.view(weight.shape), alpha=rate * 0.2 * max(x.shape) ** 0.5)
+
+
 torch.manual_seed(0)
 data, split, steps = np.load(sys.argv[1]), np.load(sys.argv[2]), int(sys.argv[3])
 images, tests = (torch.tensor(data[x]).permute(0, 3, 1, 2) for x in ("x_train", "x_test"))
 labeled, labels, pool = (torch.tensor(split[x]).long() for x in ("labeled", "labels", "unlabeled"))
 model = network()
 averaged = torch.optim.swa_utils.AveragedModel(model).module
-groups = [[p for p in model.parameters() if (p.ndim > 1) == decay] for decay in (False, True)]
+groups = [[p for p in model.parameters() if p.ndim == ndim] for ndim in (1, 2)]
+momenta = {p: torch.zeros_like(p) for p in model.parameters() if p.ndim == 4}
 optimizer = torch.optim.AdamW(
     [{"params": group, "weight_decay": 0.05 * decay} for decay, group in enumerate(groups)],
     fused=True,
@@ -76,12 +88,15 @@ for step in range(steps):
         model(augment(x)), torch.cat([labels[slots], targets]), reduction="none"
     )
     unlabeled = (losses[LABELED:] * (confidence >= 0.8)).mean()
-    optimizer.zero_grad()
+    model.zero_grad()
     (losses[:LABELED].mean() + min(done / 0.1, 1) * 2 * unlabeled).backward()
+    rate = 0.012 * min(done / 0.05, 1) * (1 + math.cos(math.pi * done)) / 2
     for group in optimizer.param_groups:
-        group["lr"] = 6e-3 * min(done / 0.05, 1) * (1 + math.cos(math.pi * done)) / 2
+        group["lr"] = rate
     optimizer.step()
     with torch.no_grad():
+        for weight, momentum in momenta.items():
+            muon(weight, momentum, rate)
         for old, new in zip(averaged.parameters(), model.parameters(), strict=True):
             old.lerp_(new, 1 / (1 + min(0.01 * steps, step / 10)))
 with torch.no_grad():

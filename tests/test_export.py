@@ -125,7 +125,8 @@ def test_a_bag_of_words_is_scaled_by_rows_and_projected(tmp_path, capsys):
 
 @pytest.mark.parametrize("name", ["fast_cnn", "small_resnet", "resnet", "paper_cnn", "lenet"])
 def test_each_network_takes_bytes_and_keeps_its_calibration(tmp_path, name):
-    model = settings.Model(name, width=16, dtype="bfloat16" if name == "resnet" else "float32")
+    dtype = "bfloat16" if name == "resnet" else "float32"
+    model = settings.Model(name, width=16, dtype=dtype, mirrored=name == "small_resnet")
     module, rng = (
         build_model(dataclasses.replace(model, dtype="float32"), 3),
         np.random.default_rng(0),

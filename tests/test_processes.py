@@ -106,7 +106,7 @@ SPY = """
 import sys
 from gsjax import main
 from gsjax.features.text import EncodeText
-from gsjax.learners import network
+from gsjax.learners import guidance
 from gsjax.training import choosing
 from gsjax.training.fit import Fitted
 
@@ -115,7 +115,7 @@ def spy(owner, name, size=lambda *_: 1):
     setattr(owner, name, lambda *a: print("SPY", name, size(*a), flush=True) or real(*a))
 
 spy(choosing, "_choose")
-spy(network, "first_guess")
+spy(guidance, "first_guess")
 spy(EncodeText, "_encode", lambda _, texts: len(texts))
 spy(Fitted, "outputs", lambda _, rows: len(rows))
 main.main(sys.argv[3:])
@@ -152,10 +152,11 @@ def manual_lines():
 
 @pytest.mark.parametrize("line", manual_lines())
 def test_the_manuals_launch_lines_run(start, tmp_path, data_dir, line):
-    """Only the coordinator, the data and the length differ. SLURM's commands are stand-ins."""
+    """The coordinator, data, network and length differ. SLURM's commands are stand-ins."""
     x = np.random.default_rng(0).integers(256, size=(40, 2, 2, 3), dtype=np.uint8)
     np.savez(data_dir / "tiny.npz", x_train=x, y_train=np.arange(40) % 2)
     line += " --config.data.name=tiny --config.data.num_labeled=10 --config.train.steps=1"
+    line += " --config.model.name=linear"
     line = re.sub(r"COORDINATOR=\S+", "", line)
     if "HOST_ID=0" in line:
         line = f"{line.replace('HOST_ID=0', 'HOST_ID=1')} & {line} && wait $!"
@@ -303,3 +304,14 @@ def test_training_on_arrays_imports_no_table_reader_and_no_tfds(start, tmp_path)
     output = finish(start([sys.executable, "-c", code, *arguments, f"--workdir={tmp_path}/run"]))
     assert "gsjax.training.run" in output.split()
     assert not {"pandas", "pyarrow", "openpyxl", "tensorflow_datasets"} & set(output.split())
+
+
+def test_a_table_needs_no_pandas(start, tmp_path):
+    lines = [f"{i % 28 + 1} Jan 2024,{i % 7}:30,{'ab'[i % 2] * (i < 10)}" for i in range(40)]
+    (tmp_path / "a.csv").write_text("\n".join(["day,time,label", *lines]))
+    code = "import sys; sys.modules['pandas'] = None; import gsjax.__main__ as m; m.main()"
+    arguments = ["train", "--config=configs/custom.py", f"--config.data.path={tmp_path}/a.csv"]
+    arguments += ["--config.blend.learners=linear", f"--workdir={tmp_path}/run"]
+    output = finish(start([sys.executable, "-c", code, *arguments]))
+    assert "Read as dates: 'day'" in output
+    assert "Read as times: 'time'" in output

@@ -49,7 +49,9 @@ _VECTORS: Values = _COMMON | {
 _KINDS: dict[str, Values] = {
     "digits": _IMAGES
     | {
-        "train.steps": 4000,
+        "train.steps": 5000,
+        "train.labeled_batch": 16,
+        "train.unlabeled_batch": 112,
         "optimizer.name": "muon",
         "optimizer.learning_rate": 0.012,
         "completion.every": 4,
@@ -163,7 +165,7 @@ _PAIRINGS: dict[tuple[str, str], Values] = {
     ("digits", "freematch"): {"loss.unlabeled_weight": 2.0},
     ("digits", "softmatch"): {"loss.unlabeled_weight": 2.0},
     ("digits", "auto"): _FROM_SHAPES,
-    ("digits", "gscnn"): _FROM_SHAPES,
+    ("digits", "gscnn"): _FROM_SHAPES | {"triplet.weight": 0.1},
     ("digits", "mantcnn"): _FROM_SHAPES,
     ("digits", "mantnn"): _FROM_SHAPES | _ON_PIXELS,
     ("photos", "gscnn"): {"completion.temperature": 0.05, "triplet.weight": 0.3},

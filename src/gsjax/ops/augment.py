@@ -28,12 +28,9 @@ def sample_bilinear(image: Array, rows: Array, columns: Array) -> Array:
     rows, columns = jnp.clip(rows, 0, h - 1), jnp.clip(columns, 0, w - 1)
     top, left = jnp.floor(rows), jnp.floor(columns)
     down, right = (rows - top)[..., None], (columns - left)[..., None]
-    # With each pixel's four corners side by side, one gather does the work of four.
-    edged = jnp.pad(image, ((0, 1), (0, 1), (0, 0)))
-    corners = jnp.stack([edged[i : i + h, j : j + w] for i in (0, 1) for j in (0, 1)], 2)
-    places = (top * w + left).astype(jnp.int32)
-    around = corners.reshape(h * w, 4, channels).at[places].get(mode="promise_in_bounds")
-    a, b, c, d = (around[..., corner, :] for corner in range(4))
+    pixels = jnp.pad(image, ((0, 1), (0, 1), (0, 0))).reshape(-1, channels)
+    places = (top * (w + 1) + left).astype(jnp.int32)
+    a, b, c, d = (pixels.at[places + k].get(mode="promise_in_bounds") for k in (0, 1, w + 1, w + 2))
     upper = a + right * (b - a)
     return upper + down * (c + right * (d - c) - upper)
 
@@ -92,6 +89,8 @@ def augment_image(
         columns = jnp.sin(angle) * along + jnp.cos(angle) * across + (w - 1) / 2
         rows += h * (shift * u[6] + elastic * field[0])
         columns += w * (shift * u[7] + elastic * field[1])
+        # Fused into the gathers, all of the above would be repeated for every value that they read.
+        rows, columns = jax.lax.optimization_barrier((rows, columns))
         image = (sample_nearest if nearest else sample_bilinear)(image, rows, columns)
     if stroke:
         sign = jnp.sign(u[8])

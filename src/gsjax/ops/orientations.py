@@ -61,6 +61,7 @@ def orientation_features(images: Array) -> Array:
     grey = images.astype(jnp.float32).mean(3)
     n, h, w = len(grey), *(min(side, _LARGEST_SIDE) for side in grey.shape[1:])
     grey = _upright(jax.image.resize(grey, (n, h, w), "linear"))
+    grey = jax.lax.optimization_barrier(grey)  # XLA would repeat the shifts for each neighbour.
     edged = jnp.pad(grey, ((0, 0), (1, 1), (1, 1)), mode="edge")
     down = (edged[:, 2:, 1:-1] - edged[:, :-2, 1:-1]).reshape(n, 1, -1)
     across = (edged[:, 1:-1, 2:] - edged[:, 1:-1, :-2]).reshape(n, 1, -1)

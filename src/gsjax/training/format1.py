@@ -45,8 +45,8 @@ _RETUNED = (
 # What its recipes set, in the fields for which a user may as well have asked for another value.
 _OLD_DEFAULTS: dict[str, tuple[Any, ...]] = {
     "train.steps": (3000, 8000, 10_000),
-    "train.labeled_batch": (64,),
-    "train.unlabeled_batch": (64,),
+    "train.labeled_batch": (32, 64),
+    "train.unlabeled_batch": (64, 96),
     "train.similar_pairs": (0.5,),
     "model.width": (48,),
     "optimizer.name": ("adam",),
@@ -54,6 +54,7 @@ _OLD_DEFAULTS: dict[str, tuple[Any, ...]] = {
     "optimizer.schedule": ("constant",),
     "loss.threshold": (0.6, 0.7),
     "triplet.margin": (0.5,),
+    "triplet.weight": (1.0,),
     "votes.warm_start": (0.0,),
 }
 _COMMON_METRICS = {
