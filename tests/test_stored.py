@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 from helpers import assert_same_weights, snapshot
 
-from gsjax import main, predict, report
+from gsjax import config, main, predict, report
+from gsjax.training import format1
 
 
 @pytest.fixture
@@ -81,3 +82,16 @@ def test_a_pickled_estimator_predicts_as_it_did_and_pickles_again(stored, name):
         np.testing.assert_allclose(opened.transform(x), expected[f"{name}_features"], atol=1e-4)
         assert opened.score(x, opened.classes_[probabilities.argmax(1)]) == 1
         assert opened.get_params()["steps"] == opened.settings_.train.steps == 40
+
+
+def test_a_run_from_python_is_not_refused_because_its_recipe_has_changed(stored):
+    """It stored no request, so the values of that day's recipe must not pass for the user's."""
+    about = json.loads((stored / "image_run/run.json").read_text()) | {"request": None}
+    about["config"]["train"] |= {"steps": 8000, "labeled_batch": 32, "unlabeled_batch": 96}
+    about["config"]["model"]["width"] = 48
+    about["config"]["optimizer"]["weight_decay"] = 0.3
+    asked = config.resolve({"recipe": "digits", "variant": "mantcnn"})
+    request = format1.run_record(about, stored / "image_run", asked)["request"]
+    assert request["optimizer.weight_decay"] == 0.3
+    retuned = {"train.steps", "train.labeled_batch", "model.width", "optimizer.name", "graph.scout"}
+    assert not retuned & request.keys()

@@ -7,6 +7,7 @@ import argparse
 import contextlib
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -49,6 +50,15 @@ def _pieces(source: Path, classifier: "Classifier", columns: Sequence[str]) -> I
     return sources.stream_files(source, classifier.reader)
 
 
+def _read_ahead(pieces: Iterator["Items"]) -> Iterator["Items"]:
+    """The pieces, each read in another thread while the one before it is labelled."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, pieces, None)
+        while (piece := coming.result()) is not None:
+            coming = reader.submit(next, pieces, None)
+            yield piece
+
+
 def _own_items(workdir: Path) -> "Items":
     """The run's items that have no label, after its steps."""
     from gsjax.training.rounds import open_round
@@ -78,7 +88,7 @@ def predict(
     threshold = None if precision is None else classifier.threshold(precision)
     pieces: Iterable[tuple[Items, Outputs]]
     if source:
-        pieces = classifier.stream(_pieces(source, classifier, columns))
+        pieces = classifier.stream(_read_ahead(_pieces(source, classifier, columns)))
     else:
         own = _own_items(workdir).pieces(_ENTRIES_EACH)
         pieces = ((some, classifier.outputs_after(len(classifier.steps), some)) for some in own)

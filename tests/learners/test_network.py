@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from helpers import as_dataset, blobs, preparation_of, training
 from scipy import sparse
+from sklearn.datasets import load_digits
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from gsjax import config
@@ -12,7 +13,8 @@ from gsjax.data.items import Items
 from gsjax.engine import loop
 from gsjax.learners import graph
 from gsjax.learners.network import Network
-from gsjax.settings import Graph
+from gsjax.models import build_model
+from gsjax.settings import Graph, Model
 
 
 @pytest.mark.parametrize(
@@ -108,3 +110,35 @@ def test_the_boost_follows_the_guesss_share_of_the_vote(variant):
     metrics = next(loop.train(*e)).info.metrics
     weights = (metrics["loss"] - metrics["supervised_loss"]) / metrics["unlabeled_loss"]
     np.testing.assert_allclose(weights, [3, 1.5, 0, 0], atol=1e-3)
+
+
+def test_a_scout_teaches_the_graph_what_shapes_cannot_tell():
+    """The classes differ only in brightness, which the orientations of edges ignore."""
+    digits = load_digits().images[:300, ..., None]
+    is_faint = np.random.default_rng(0).integers(2, size=len(digits))
+    dataset = as_dataset(digits / (1 + 2 * is_faint[:, None, None, None]), is_faint)
+
+    def agreement(steps):
+        changes = {"recipe": "digits", "variant": "mantnn", "data.num_labeled": 40}
+        changes |= {"model.activation": "tanh", "graph.scout": 50, "train.steps": steps}
+        problem = preparation_of(dataset, config.resolve(changes)).prepared.problem
+        seen = []
+
+        def train(trainer, state, data, settings):
+            seen.append(data.guess.probabilities)
+            return state
+
+        Network.fit(dataclasses.replace(problem, train=train))
+        return np.mean(seen[0].argmax(1) == is_faint)
+
+    assert agreement(99) < 0.65 < 0.85 < agreement(100)
+
+
+def test_a_mirrored_network_answers_an_image_and_its_mirror_image_alike():
+    x = np.random.default_rng(0).random((3, 4, 4, 1), np.float32)
+    module = build_model(Model("linear"), 2)
+    variables = module.init(jax.random.key(0), x)
+    plain, both = (Network(module, variables, Model("linear", mirrored=m)) for m in (False, True))
+    expected = (plain.logits(x) + plain.logits(x[:, :, ::-1])) / 2
+    np.testing.assert_allclose(both.logits(x), expected, atol=1e-6)
+    assert not np.allclose(plain.logits(x), expected, atol=1e-3)

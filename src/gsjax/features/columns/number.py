@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 from gsjax.data.tables.table import Cells
 from gsjax.features.columns.base import MOSTLY, Habits, Quantity, how_to_declare, matches
 from gsjax.features.columns.codes import is_code
-from gsjax.features.columns.numerals import COMMA, CURRENCY, POINT, Numerals, read_numerals
+from gsjax.features.columns.numerals import COMMA, CURRENCY, POINT, Numerals, plain_numbers, read_numerals
 from gsjax.features.inputs import Input
 
 _CONVENTIONS = (POINT, COMMA)
 _WORDS = {POINT: "decimal point", COMMA: "decimal comma"}
+_LARGEST = np.finfo(np.float32).max
 _MANY_VALUES = 20
 _FEW_FORMS = 3
 _MULTIPLES = ("k", "m", "mn", "mio", "b", "bn")  # Beside 5k, a written 800 is not 800k.
@@ -101,11 +102,15 @@ class Number(Quantity):
 
     def values(self, cells: Cells) -> np.ndarray:
         """The numbers."""
+        if self.convention != COMMA and not self.unit:
+            plain = plain_numbers(cells.array)
+            if plain is not None and not np.any(np.abs(plain) > _LARGEST):
+                return plain
         numerals = read_numerals(cells)
         readings = numerals.readings
         values = readings.values[self.convention or POINT]
         unreadable = ~readings.missing & ~readings.readable
-        if (bad := unreadable | (np.abs(values) > np.finfo(np.float32).max)).any():
+        if (bad := unreadable | (np.abs(values) > _LARGEST)).any():
             advice = f"Mend or empty the cell, or declare {self.header}=category or =ignore"
             raise cells.error(bad, f"is not a finite number. {advice} in data.columns")
         if (bad := readings.readable & np.isnan(values)).any():

@@ -68,20 +68,28 @@ def read_numerals(cells: Cells) -> Numerals:
     return numerals._replace(readings=numerals.readings._replace(values=values))
 
 
-def _plain_readings(text: pa.Array) -> Readings | None:
-    """The readings of cells that are all written as a program would, which is quick."""
-    lengths = pc.binary_length(text).to_numpy()
-    filled = text if lengths.all() else pc.if_else(lengths > 0, text, None)
+def plain_numbers(text: pa.Array | pa.ChunkedArray) -> np.ndarray | None:
+    """Cells that are all empty or written as a program would, which are quick to read."""
+    if text.type not in (pa.string(), pa.large_string()):
+        return None
+    is_filled = pc.not_equal(text, "")
+    filled = text if pc.all(is_filled).as_py() else pc.if_else(is_filled, text, None)
     with contextlib.suppress(pa.ArrowInvalid):
         filled[:_TRIAL_CELLS].cast(pa.float64())  # A cast that fails is slow on a long column.
-        point = filled.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        dot = pc.find_substring(text, ".").to_numpy()
-        comma = np.where(dot < 0, point, np.nan)
-        doubtful = (dot > 0) & (dot == lengths - 4) & (np.abs(point) >= 1) & (np.abs(point) < 1000)
-        doubtful[doubtful] = matches(text.filter(doubtful), r"\.\d{3}$")
-        comma[doubtful] = np.round(1000 * point[doubtful])
-        return Readings({POINT: point, COMMA: comma}, np.isnan(point))
+        return filled.cast(pa.float64()).to_numpy(zero_copy_only=False)
     return None
+
+
+def _plain_readings(text: pa.Array) -> Readings | None:
+    point = plain_numbers(text)
+    if point is None:
+        return None
+    lengths, dot = pc.binary_length(text).to_numpy(), pc.find_substring(text, ".").to_numpy()
+    comma = np.where(dot < 0, point, np.nan)
+    doubtful = (dot > 0) & (dot == lengths - 4) & (np.abs(point) >= 1) & (np.abs(point) < 1000)
+    doubtful[doubtful] = matches(text.filter(doubtful), r"\.\d{3}$")
+    comma[doubtful] = np.round(1000 * point[doubtful])
+    return Readings({POINT: point, COMMA: comma}, np.isnan(point))
 
 
 def _any_numerals(cells: Cells) -> Numerals:
