@@ -15,7 +15,7 @@ from PIL import Image
 from scipy.special import erf, expit, softmax
 
 from gsjax.errors import UserError
-from gsjax.models.pretrained import hub
+from gsjax.models.pretrained import hub, text_encoder
 from gsjax.models.pretrained.hub import Source
 from gsjax.models.pretrained.image_encoder import ImageEncoder
 from gsjax.models.pretrained.packing import plan_calls
@@ -242,3 +242,11 @@ def test_rows_hold_each_text_once_and_little_padding(mean, spread):
     assert sorted(place for row, _ in rows for place in row) == list(range(2000))
     assert all(lengths[row].sum() <= width for row, width in rows)
     assert lengths.sum() > 0.94 * sum(width for _, width in rows)
+
+
+def test_a_copy_of_the_english_model_keeps_its_prefix_under_any_name(tmp_path, monkeypatch):
+    bert_checkpoint(tmp_path / "mine")
+    source = Source.named(str(tmp_path / "mine"))
+    assert text_encoder.habits_of(source).prefix == ""
+    monkeypatch.setattr(text_encoder, "ENGLISH_DIGEST", source.digest)
+    assert text_encoder.habits_of(source).prefix == "query: "

@@ -10,7 +10,14 @@ import pyarrow.compute as pc
 from gsjax.data.tables.table import Cells
 from gsjax.features.columns.base import MOSTLY, Habits, Quantity, how_to_declare, matches
 from gsjax.features.columns.codes import is_code
-from gsjax.features.columns.numerals import COMMA, CURRENCY, POINT, Numerals, plain_numbers, read_numerals
+from gsjax.features.columns.numerals import (
+    COMMA,
+    CURRENCY,
+    POINT,
+    Numerals,
+    plain_numbers,
+    read_numerals,
+)
 from gsjax.features.inputs import Input
 
 _CONVENTIONS = (POINT, COMMA)

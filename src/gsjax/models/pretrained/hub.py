@@ -27,6 +27,8 @@ REVISIONS = {
 """The commits that these names mean, so that a change on the hub changes no result."""
 
 WEIGHTS = "model.safetensors"
+ENGLISH_DIGEST = "45bfa60070649aae2244fbc9d508537779b93b6f353c17b0f95ceccb1c5116c1"
+"""That of the English model's weights, by which a local copy is known under any name."""
 
 
 @dataclasses.dataclass(frozen=True)

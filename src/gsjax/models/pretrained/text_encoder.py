@@ -16,7 +16,7 @@ from gsjax.errors import UserError
 from gsjax.files import read_json
 from gsjax.models.inference import OnDevices
 from gsjax.models.pretrained.families import FOR_TEXT
-from gsjax.models.pretrained.hub import Source
+from gsjax.models.pretrained.hub import ENGLISH_DIGEST, Source
 from gsjax.models.pretrained.packing import TOKENS_PER_SLOT, pack, plan_calls
 from gsjax.models.pretrained.text import Packed, Pooling, TextTower
 from gsjax.models.pretrained.weights import find_family, load_variables
@@ -63,7 +63,8 @@ def habits_of(source: Source) -> Habits:
             raise UserError(f"cannot run the backbone {source.name}: it has a {kind} module")
     prompts = source.json("config_sentence_transformers.json")
     prefix = prompts.get("prompts", {}).get(prompts.get("default_prompt_name"), "")
-    if not prefix and re.search(r"\be5-(small|base|large)", source.name):  # Only its card says so.
+    is_e5 = source.digest == ENGLISH_DIGEST or re.search(r"\be5-(small|base|large)", source.name)
+    if is_e5 and not prefix:  # Only its card says so.
         prefix = "query: "
     limits = source.json("sentence_bert_config.json")
     length = limits.get("max_seq_length")
