@@ -98,7 +98,7 @@ class Sampler:
 
         batch = Batch(
             labeled=inputs(data.labeled.take(slots, mode="clip")),
-            labels=np.append(data.labels, -1).astype(np.int32)[slots],
+            labels=np.pad(data.labels.astype(np.int32), (0, 1), constant_values=-1)[slots],
             slots=slots.astype(np.int32),
             unlabeled=inputs(rows),
             neighbors=inputs(neighbors),

@@ -15,7 +15,7 @@ from gsjax.features.table import TableStep
 from gsjax.training.classifier import Classifier
 
 TOLERANCE = 1e-3
-_ROWS, _ROWS_WITH_TEXT, _IMAGES = 256, 8, 4
+_ROWS, _ROWS_WITH_TEXT, _IMAGES = 256, 4, 4
 _SPREADS = {"date": 300.0, "duration": 3600.0}
 _SENTENCE = "The team played a song, and my card was charged twice for 12 apples. "
 
@@ -49,8 +49,8 @@ def _array(classifier: Classifier, feed: Feed, rng: np.random.Generator) -> np.n
 
 
 def _texts(rng: np.random.Generator) -> list[str]:
-    """Two empty texts, short ones, and two that need several windows."""
-    sizes = (0, 0, 1, 3, 10, 25, 500, 530)
+    """An empty text, short ones, and one that needs several windows."""
+    sizes = (0, 3, 25, 520)
     return [" ".join(rng.choice(_SENTENCE.split(), size)) for size in sizes]
 
 

@@ -103,9 +103,9 @@ def feature_map(
 
     perplexity = min(30.0, (len(features) - 1) / 3)
     start = "pca" if min(features.shape) > 2 and features.std(0).any() else "random"
-    points = TSNE(perplexity=perplexity, init=start, max_iter=500, random_state=0).fit_transform(
-        features
-    )
+    points = TSNE(
+        perplexity=perplexity, init=start, max_iter=500, angle=0.8, random_state=0
+    ).fit_transform(features)
     c = len(classes)
     palette = matplotlib.colormaps["tab10" if c <= 10 else "tab20" if c <= 20 else "turbo"]
     colors = palette(np.arange(c) if c <= 20 else np.linspace(0, 1, c))
