@@ -12,9 +12,11 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 from PIL import Image
 from sklearn.datasets import make_classification
 
@@ -24,6 +26,11 @@ from gsjax.files import data_dir, read_json
 from gsjax.training.metrics import read_metrics
 
 TABLES = ((500, 32, 2), (50_000, 256, 100))  # Rows, columns, classes
+# The steps to try for each target error. Each ladder starts at about the length that first may do.
+LADDERS = {
+    "`mantcnn`": {1.5: (200, 250, 350, 500), 1.0: (500, 700, 1000, 1400)},
+    "FixMatch in PyTorch": {1.5: (350, 500, 700, 1000), 1.0: (1400, 2000, 2800, 4000)},
+}
 SCRATCH = tempfile.TemporaryDirectory()
 HERE = Path(SCRATCH.name)
 
@@ -68,6 +75,9 @@ def own_data(name, path, fields=""):
     show(f"{name}: train", train("custom.py", folder, f"data.path={path} {fields}"))
     flags = f"--workdir={folder}", f"--input={path}", f"--output={folder}/labels.csv"
     show(f"{name}: `predict`", python("-m", "gsjax.predict", *flags)[1])
+    if path.suffix == ".csv":
+        show(f"{name}: pyarrow reads it", timed(pyarrow.csv.read_csv, path)[1])
+    show(f"{name}: `export`", python("-m", "gsjax.export", flags[0], f"--output={folder}/onnx")[1])
     show(f"{name}: `report`", python("-m", "gsjax.report", flags[0])[1])
 
 
@@ -103,28 +113,31 @@ def estimator():
         show(f"`predict`, {name}", timed(model.predict, x)[1])
 
 
-def fixmatch(target=1.5):
-    """The quickest of a ladder of run lengths whose mean test error reaches the target."""
+def fixmatch():
+    """For each target, the shortest run on a ladder of lengths whose mean test error reaches it."""
     seeds, script = range(3), Path(__file__).with_name("torch_fixmatch.py")
+    mnist = data_dir() / "mnist.npz"
 
     def ours(steps, seed):
-        fields = f"seed={seed} model.width=32 train.steps={steps} train.evaluations=0"
-        seconds = train("mnist100.py:mantcnn", folder := f"{steps}-{seed}", fields)
-        return read_json(HERE / folder / "results.json")["test_error"], seconds
+        with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ):
+            os.environ["GSJAX_DATA_DIR"] = folder  # So that no run finds an earlier one's graph.
+            Path(folder, mnist.name).symlink_to(mnist)
+            fields = f"seed={seed} train.steps={steps} train.evaluations=0"
+            seconds = train("mnist100.py:mantcnn", f"{steps}-{seed}", fields)
+        return read_json(HERE / f"{steps}-{seed}/results.json")["test_error"], seconds
 
     def theirs(steps, seed):
-        split = HERE / f"{ladder[0]}-{seed}/split.npz"
-        done, seconds = python(script, data_dir() / "mnist.npz", split, steps)
+        done, seconds = python(script, mnist, next(HERE.glob(f"*-{seed}/split.npz")), steps)
         return float(done.stdout), seconds
 
-    ladder = (250, 350, 500, 700, 1000, 1400, 2000, 2800, 4000)
     for name, function in (("`mantcnn`", ours), ("FixMatch in PyTorch", theirs)):
-        for steps in ladder:
-            errors, seconds = zip(*(function(steps, seed) for seed in seeds), strict=True)
-            times = ", ".join(f"{x:.0f}" for x in seconds)
-            print(f"| {name}, {steps} steps, {np.mean(errors):.2f}% | {times} |", flush=True)
-            if np.mean(errors) <= target:
-                break
+        for target, ladder in LADDERS[name].items():
+            for steps in ladder:
+                errors, seconds = zip(*(function(steps, seed) for seed in seeds), strict=True)
+                times = ", ".join(f"{x:.0f}" for x in seconds)
+                print(f"| {name}, {steps} steps, {np.mean(errors):.2f}% | {times} |", flush=True)
+                if np.mean(errors) <= target:
+                    break
 
 
 print("| Work | Seconds |\n|---|---|")

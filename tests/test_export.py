@@ -89,6 +89,10 @@ def test_a_table_of_every_kind_of_column_runs_without_gsjax(train, tmp_path):
     names = ["price", "probabilities_", "stamp", "joined", "waited", "street"]
     assert [one.name for one in inputs] == names
 
+    pd.DataFrame(table).assign(stamp="1,700").to_csv("other.csv", index=False)
+    with pytest.raises(ValueError, match="row 2, 'stamp'"):
+        runpy.run_path("model/predict.py")["main"](["other.csv"])
+
 
 def test_a_category_is_known_in_any_spelling_that_gsjax_knows(tmp_path):
     values = ["Straße", "New York", "007", "2.5", "yes", "", "café", "a.b", "(x)", "2024-01-31"]

@@ -12,7 +12,7 @@ from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal
 
 from gsjax.errors import UserError
 from gsjax.exporting.graph import Graph, Value, is_fixed
-from gsjax.exporting.primitives import RULES
+from gsjax.exporting.primitives import RULES, Equation
 
 # The primitives that only call another function, and the parameter that holds it.
 _CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
@@ -25,7 +25,8 @@ def convert(graph: Graph, traced: ClosedJaxpr, inputs: Sequence[Value]) -> list[
     values |= zip(jaxpr.constvars, map(np.asarray, traced.consts), strict=True)
 
     def read(atom: Any) -> Value:
-        return np.asarray(atom.val, atom.aval.dtype) if isinstance(atom, Literal) else values[atom]
+        kind: Any = atom.aval
+        return np.asarray(atom.val, kind.dtype) if isinstance(atom, Literal) else values[atom]
 
     for equation in _needed(jaxpr):
         outputs = _apply(graph, equation, [read(atom) for atom in equation.invars])
@@ -56,7 +57,7 @@ def _apply(graph: Graph, equation: JaxprEqn, inputs: list[Value]) -> list[Value]
     return result if primitive.multiple_results else [result]
 
 
-def _is_constant(equation: JaxprEqn, inputs: list[Value]) -> bool:
+def _is_constant(equation: Equation, inputs: list[Value]) -> bool:
     """Whether the outputs can be computed now."""
     if equation.primitive.name == "dim_as_value" or any(isinstance(x, str) for x in inputs):
         return False

@@ -80,7 +80,8 @@ def feeds_of(classifier: Classifier) -> list[Feed]:
         feeds += [Feed(name, "tokens", "int64", ("n", "t")) for name in _TOKENS]
     if feeds:
         return feeds
-    shape, pixels = ("n", *classifier.input_shape), classifier.find_step(Pixels)
+    shape: tuple[int | str, ...] = ("n", *classifier.input_shape)
+    pixels = classifier.find_step(Pixels)
     were_bytes = pixels and not pixels.shape and (pixels.black, pixels.white) == (0, 255)
     if were_bytes or classifier.reader["kind"] == "images":
         return [Feed("images", "bytes", "uint8", shape)]

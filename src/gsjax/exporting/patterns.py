@@ -18,7 +18,7 @@ _LAST_CODE_POINT = 0xFFFF
 @functools.cache
 def _forms() -> dict[str, set[str]]:
     """For each folded text, the signs that become it, such as ß for ss or ² for 2."""
-    forms = collections.defaultdict(set)
+    forms: dict[str, set[str]] = collections.defaultdict(set)
     for sign in map(chr, range(_LAST_CODE_POINT)):
         folded = fold(sign)
         if folded and unicodedata.category(sign)[0] != "C":

@@ -66,18 +66,26 @@ def read_cell(text: str, about: dict[str, Any]) -> str | float:
     digits = {"true": "1", "false": "0"}.get(words, words).replace(about.get("unit", ""), "")
     if about.get("decimal_mark") == ",":
         digits = digits.translate(str.maketrans(".,", ",."))
-    number = float(re.sub(r",(?=\d{3}\b)", "", digits))
-    return number / 100 if words.endswith("%") else number
+    if about.get("decimal_mark"):
+        digits = re.sub(r",(?=\d{3}\b)", "", digits)
+    return float(digits) / (100 if words.endswith("%") else 1)
 
 
 def read_table(path: Path, about: dict[str, Any]) -> Iterator[tuple[Any, dict[str, Any]]]:
     """The rows of a CSV file."""
+    columns = [one for one in about["inputs"] if "column" in one]
     with path.open(encoding="utf-8-sig", newline="") as file:
         separator = max(",;\t", key=file.readline().count)
         file.seek(0)
         for number, row in enumerate(csv.DictReader(file, delimiter=separator, restval="")):
-            columns = [one for one in about["inputs"] if "column" in one]
-            item = {one["name"]: read_cell(row[one["column"]], one) for one in columns}
+            if not any(row.values()) and len(row) > 1:
+                continue
+            item = {}
+            for one in columns:
+                try:
+                    item[one["name"]] = read_cell(row[one["column"]], one)
+                except ValueError as error:
+                    raise ValueError(f"row {number + 2}, {one['column']!r}: {error}") from error
             if texts := [row[name].strip() for name in about["files"]["text_columns"]]:
                 item["input_ids"] = "\n".join(filter(None, texts))
             yield row.get(about["files"]["id"], number), item

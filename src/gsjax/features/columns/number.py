@@ -140,7 +140,7 @@ class Number(Quantity):
 
     def input(self) -> Input:
         """The numbers, without their unit."""
-        mark = "," if self.convention == COMMA else "."
+        mark = {POINT: ".", COMMA: ","}.get(self.convention)
         about = {"median": self.fill, "size": self.size, "unit": self.unit, "decimal_mark": mark}
         return Input(self.header, self.name, about)
 
