@@ -45,9 +45,18 @@ def test_winograd_and_its_gradients_are_those_of_a_convolution(sides, strict):
         np.testing.assert_allclose(ours, theirs, atol=3e-5 * np.abs(theirs).max())
 
 
+def test_a_convolution_of_few_channels_is_flaxs():
+    variables = {
+        "params": {"kernel": jnp.array(np.random.default_rng(1).normal(size=(3, 3, 2, 5)))}
+    }
+    ours, theirs = Conv3x3(5).bind(variables), nn.Conv(5, (3, 3), use_bias=False).bind(variables)
+    assert_same_with_gradients(lambda x: ours(x[..., :2]), lambda x: theirs(x[..., :2]))
+
+
+@pytest.mark.parametrize("channels", [1, 32])
 @pytest.mark.parametrize(("backend", "direct"), [("cpu", False), ("gpu", True)])
-def test_a_gpu_keeps_its_own_convolution(backend, direct, monkeypatch):
-    x, layer = jnp.ones((1, 8, 8, 32)), Conv3x3(32)
+def test_a_gpu_keeps_its_own_convolution(backend, direct, channels, monkeypatch):
+    x, layer = jnp.ones((1, 8, 8, channels)), Conv3x3(32)
     variables = jax.eval_shape(layer.init, jax.random.key(0), x)
     monkeypatch.setattr(jax, "default_backend", lambda: backend)
     assert ("conv_general_dilated" in str(jax.make_jaxpr(layer.apply)(variables, x))) == direct

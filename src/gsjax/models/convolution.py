@@ -14,7 +14,9 @@ import numpy as np
 from jax import Array, lax
 
 from gsjax.hardware import on_accelerator
+from gsjax.models.layers import patches
 
+_FEW_CHANNELS = 2  # From four, patches save nothing.
 _LARGEST_TILE = 7  # Rounding grows with the tile, to 1e-5 of the output at this one.
 
 
@@ -75,6 +77,13 @@ def winograd(x: Array, kernel: Array) -> Array:
     return _swap(_transform(columns_back, x).reshape(h * w, n, -1)).reshape(n, h, w, -1)
 
 
+def _by_patches(x: Array, kernel: Array) -> Array:
+    """The same as one product. XLA's own gradient would transpose the much larger output."""
+    windows = lax.optimization_barrier(patches(jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0))), 3))
+    rows = windows.reshape(-1, windows.shape[3]) @ kernel.reshape(windows.shape[3], -1)
+    return rows.reshape(*x.shape[:3], -1)
+
+
 class Conv3x3(nn.Module):
     """Flax's 3×3 ``Conv`` without a bias, by whichever route is faster."""
 
@@ -91,7 +100,10 @@ class Conv3x3(nn.Module):
         # The transforms' cost grows with the side, and the saving with the channels.
         pays = min(c, self.features) >= max(32, 2 * h, 2 * w)
         is_exported = not isinstance(n, int)  # ONNX Runtime has convolutions of its own.
-        if pays and x.dtype == jnp.float32 and not (on_accelerator() or is_exported):
-            return winograd(x, kernel)
+        if x.dtype == jnp.float32 and not (on_accelerator() or is_exported):
+            if pays:
+                return winograd(x, kernel)
+            if c <= _FEW_CHANNELS:
+                return _by_patches(x, kernel)
         layout = ("NHWC", "HWIO", "NHWC")
         return lax.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=layout)
