@@ -309,9 +309,9 @@ def test_training_on_arrays_imports_no_table_reader_and_no_tfds(start, tmp_path)
 def test_a_table_needs_no_pandas(start, tmp_path):
     lines = [f"{i % 28 + 1} Jan 2024,{i % 7}:30,{'ab'[i % 2] * (i < 10)}" for i in range(40)]
     (tmp_path / "a.csv").write_text("\n".join(["day,time,label", *lines]))
-    code = "import sys; sys.modules['pandas'] = None; import gsjax.__main__ as m; m.main()"
+    (tmp_path / "pandas.py").write_text("raise ImportError")
     arguments = ["train", "--config=configs/custom.py", f"--config.data.path={tmp_path}/a.csv"]
     arguments += ["--config.blend.learners=linear", f"--workdir={tmp_path}/run"]
-    output = finish(start([sys.executable, "-c", code, *arguments]))
+    output = finish(start([sys.executable, "-m", "gsjax", *arguments], PYTHONPATH=str(tmp_path)))
     assert "Read as dates: 'day'" in output
     assert "Read as times: 'time'" in output
