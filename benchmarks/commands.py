@@ -26,11 +26,9 @@ from gsjax.files import data_dir, read_json
 from gsjax.training.metrics import read_metrics
 
 TABLES = ((500, 32, 2), (50_000, 256, 100))  # Rows, columns, classes
-# The steps to try for each target error. Each ladder starts at about the length that first may do.
-LADDERS = {
-    "`mantcnn`": {1.5: (200, 250, 350, 500), 1.0: (500, 700, 1000, 1400)},
-    "FixMatch in PyTorch": {1.5: (350, 500, 700, 1000), 1.0: (1400, 2000, 2800, 4000)},
-}
+# For each target error: the steps to try, and the best augment.mild. Each starts near the edge.
+OURS = {1.5: ((200, 250, 300, 350), 1.0), 1.0: ((1000, 1200, 1400), 0.3)}
+THEIRS = {1.5: ((420, 500, 600, 700), 0.3), 1.0: ((1700, 2000, 2400, 2800), 0.3)}
 SCRATCH = tempfile.TemporaryDirectory()
 HERE = Path(SCRATCH.name)
 
@@ -118,26 +116,34 @@ def fixmatch():
     seeds, script = range(3), Path(__file__).with_name("torch_fixmatch.py")
     mnist = data_dir() / "mnist.npz"
 
-    def ours(steps, seed):
+    def ours(steps, mild, seed):
         with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ):
             os.environ["GSJAX_DATA_DIR"] = folder  # So that no run finds an earlier one's graph.
             Path(folder, mnist.name).symlink_to(mnist)
-            fields = f"seed={seed} train.steps={steps} train.evaluations=0"
+            fields = f"seed={seed} train.steps={steps} augment.mild={mild} train.evaluations=0"
             seconds = train("mnist100.py:mantcnn", f"{steps}-{seed}", fields)
         return read_json(HERE / f"{steps}-{seed}/results.json")["test_error"], seconds
 
-    def theirs(steps, seed):
-        done, seconds = python(script, mnist, next(HERE.glob(f"*-{seed}/split.npz")), steps)
+    def theirs(steps, mild, seed):
+        split = next(HERE.glob(f"*-{seed}/split.npz"))
+        done, seconds = python(script, mnist, split, steps, mild)
         return float(done.stdout), seconds
 
-    for name, function in (("`mantcnn`", ours), ("FixMatch in PyTorch", theirs)):
-        for target, ladder in LADDERS[name].items():
-            for steps in ladder:
-                errors, seconds = zip(*(function(steps, seed) for seed in seeds), strict=True)
-                times = ", ".join(f"{x:.0f}" for x in seconds)
+    for target in OURS:
+        sides = {"`mantcnn`": (ours, *OURS[target]), "PyTorch": (theirs, *THEIRS[target])}
+        for rung in range(len(OURS[target][0])):
+            runs = {name: [] for name in sides}
+            for seed in seeds:  # In turns, so that both meet the same load.
+                for name, (function, ladder, mild) in sides.items():
+                    runs[name].append(function(ladder[rung], mild, seed))
+            for name, outcomes in runs.items():
+                errors, seconds = zip(*outcomes, strict=True)
+                steps, times = sides[name][1][rung], ", ".join(f"{x:.0f}" for x in seconds)
                 print(f"| {name}, {steps} steps, {np.mean(errors):.2f}% | {times} |", flush=True)
                 if np.mean(errors) <= target:
-                    break
+                    del sides[name]
+            if not sides:
+                break
 
 
 print("| Work | Seconds |\n|---|---|")

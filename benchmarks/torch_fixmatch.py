@@ -1,8 +1,8 @@
 """FixMatch in PyTorch alone, with the network, augmentation, threshold and optimiser of gsjax's.
 
-python benchmarks/torch_fixmatch.py MNIST_NPZ SPLIT_NPZ STEPS
+python benchmarks/torch_fixmatch.py MNIST_NPZ SPLIT_NPZ STEPS MILD
 
-SPLIT_NPZ is the split.npz of a gsjax run. It prints the test error.
+SPLIT_NPZ is the split.npz of a gsjax run, and MILD is its `augment.mild`. It prints the test error.
 """
 
 import math
@@ -14,6 +14,7 @@ from torch import nn
 from torch.nn import functional as F
 
 WIDTH, LABELED, UNLABELED = 32, 16, 112
+MILD = float(sys.argv[4])
 SIDE = torch.arange(28) - 13.5
 SPREAD = F.normalize(torch.exp(-2 * (torch.linspace(0, 3, 28)[:, None] - torch.arange(4)) ** 2))
 
@@ -40,7 +41,7 @@ def network():
 
 def augment(images):
     draw = 2 * torch.rand(11, len(images), 1, 1) - 1
-    gentle, y, x = draw[0] < -0.4, SIDE[:, None], SIDE[None]
+    gentle, y, x = draw[0] < 2 * MILD - 1, SIDE[:, None], SIDE[None]
     u = draw * torch.where(gentle, 0.25, 1)
     field = SPREAD @ (2 * torch.rand(2, len(images), 4, 4) - 1) @ SPREAD.T
     moves = 28 * (0.1 * u[5:7] + 0.07 * field * torch.where(gentle, 0.25, 1))
