@@ -13,7 +13,7 @@ from helpers import rows
 from PIL import Image
 
 from gsjax import __main__ as gsjax_command
-from gsjax import config
+from gsjax import config, recipes
 from gsjax.training import opening
 
 ROOT = Path(__file__).parents[1]
@@ -96,6 +96,7 @@ def test_the_long_commands_name_real_configs_and_fields(page, monkeypatch):
 @named([page for page in PAGES if blocks(page, "python")])
 def test_the_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(recipes._KINDS["tables"], "train.steps", 100)  # A search makes many fits.
     names = {}
     for block in blocks(page, "python"):
         exec(block, names)

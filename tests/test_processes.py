@@ -32,6 +32,7 @@ def flags(folder, variant="mantnn", steps=1500):
         "train.steps": steps,
         "train.log_every": 10,
         "train.labeled_batch": 10,
+        "graph.scout": 10 if steps > 20 else 0,
     }
     fields |= {"train.checkpoint_seconds": 0.2, "train.unlabeled_batch": 14, "votes.bank": 64}
     given = [f"--config.{name}={value}" for name, value in fields.items()]
