@@ -96,7 +96,8 @@ def test_the_long_commands_name_real_configs_and_fields(page, monkeypatch):
 @named([page for page in PAGES if blocks(page, "python")])
 def test_the_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(recipes._KINDS["tables"], "train.steps", 100)  # A search makes many fits.
+    # A search makes many fits, each of which would compile a network.
+    monkeypatch.setitem(recipes._PAIRINGS["tables", "auto"], "blend.learners", ("mixture", "trees"))
     names = {}
     for block in blocks(page, "python"):
         exec(block, names)
