@@ -1,7 +1,9 @@
 """What the commands share: one-line errors, and the set-up of the process."""
 
+import atexit
 import contextlib
 import ctypes
+import gc
 import logging
 import platform
 import signal
@@ -49,6 +51,9 @@ def tune_process() -> None:
     import jax
 
     sys.unraisablehook = _report_unraisable
+    # Imports and tracing make many lasting objects, and searching them for garbage takes a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if not jax.config.values["jax_compilation_cache_dir"]:
         cache = cache_dir() / "compiled"
         with contextlib.suppress(OSError):  # Without a writable home, every run compiles.

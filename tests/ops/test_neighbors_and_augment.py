@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -20,6 +23,11 @@ def brute_force(x, k):
 def test_exact_graph_matches_brute_force(seed, k, form):
     x = blobs(30, seed=seed)[0].astype(float)
     np.testing.assert_array_equal(gsjax.knn_graph(form(x), k).indices, brute_force(x, k))
+
+
+def test_a_small_graph_does_not_wait_for_scikit_learn():
+    code = "import gsjax, numpy, sys; gsjax.knn_graph(numpy.eye(50), 3); print(*sys.modules)"
+    assert "sklearn" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
 
 
 @pytest.mark.parametrize(("width", "spread"), [(4, 0.3), (20, 30)])

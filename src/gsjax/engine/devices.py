@@ -39,8 +39,12 @@ def compile_steps(trainer: Trainer) -> Callable[[TrainState, Batch], tuple[Train
 
 @functools.lru_cache(maxsize=16)
 def compile_init(trainer: Trainer) -> Callable[..., TrainState]:
-    """``trainer.init``, compiled."""
-    return jax.jit(trainer.init, static_argnames=("num_labeled", "num_rows"))
+    """``trainer.init``, compiled. It runs once, so optimising it would only cost time."""
+    return jax.jit(
+        trainer.init,
+        static_argnames=("num_labeled", "num_rows"),
+        compiler_options={"xla_backend_optimization_level": 0},
+    )
 
 
 def to_host(tree: Any) -> Any:

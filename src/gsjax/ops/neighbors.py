@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+_FEW_ROWS = 3000  # Comparing so few is quicker than importing scikit-learn.
 _EXACT_ROWS = 20_000
 _CELL_ROWS = 70  # On average, at least. In larger cells, odd rows miss their neighbours.
 _ROWS_AT_ONCE = 512
@@ -48,9 +49,18 @@ def knn_graph(features: Any, k: int, *, exact: bool | None = None) -> Neighbors:
         raise ValueError(f"need features (n, d) and 0 < k < n, not {x.shape} and k = {k}")
     if exact is None:
         exact = x.shape[0] <= _EXACT_ROWS
-    if exact or sparse.issparse(x):
+    if sparse.issparse(x):
         return _exact(x, k)
-    return _approximate(x, k)
+    if not np.isfinite(x).all():
+        raise ValueError("features contain NaN or infinity")
+    if not exact:
+        return _approximate(x, k)
+    return _among_few(x, k) if len(x) <= _FEW_ROWS else _exact(x, k)
+
+
+def _among_few(x: np.ndarray, k: int) -> Neighbors:
+    every_row = np.arange(len(x))
+    return _nearest(x - x.mean(0, np.float64), every_row, every_row, k)
 
 
 def _exact(x: Any, k: int) -> Neighbors:
@@ -66,8 +76,6 @@ def _approximate(x: np.ndarray, k: int) -> Neighbors:
     """Compares the rows of each k-means cell with those of the cells around it."""
     from threadpoolctl import threadpool_limits
 
-    if not np.isfinite(x).all():
-        raise ValueError("features contain NaN or infinity")
     cells = _Cells(np.asarray(x - x.mean(0), np.float32))
     reach = _enough_reach(cells, k)
     found = Neighbors(np.empty((len(x), k), int), np.empty((len(x), k), np.float32))
