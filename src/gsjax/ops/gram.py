@@ -23,16 +23,20 @@ class _Search(NamedTuple):
     residuals: Array  # (memory, d, c): each one's change; zero marks an empty slot
 
 
-def _maps(labeled: Array, unlabeled: Array, b: Array) -> tuple[Array, Array]:
+def _spectrum(labeled: Array, unlabeled: Array, b: Array) -> tuple[Array, Array]:
+    """The eigenvalues and eigenvectors of ``ZᵀZ``, with ``X_u B`` for the missing labels."""
+    cb = matmul(unlabeled, b)
+    filled = jnp.block([[unlabeled, cb], [cb.T, matmul(b.T, cb)]])
+    return jnp.linalg.eigh(labeled + filled, symmetrize_input=False)
+
+
+def _maps(labeled: Array, b: Array, squares: Array, u: Array) -> tuple[Array, Array]:
     """Two maps that both leave the optimal ``B`` unchanged; the shrinkage is 1 here.
 
     ``reweighted`` minimises a quadratic upper bound and is accurate along strong directions.
     ``stable`` solves the stationarity condition through ``G`` and is accurate along weak ones.
     """
-    d = len(unlabeled)
-    cb = matmul(unlabeled, b)
-    filled = jnp.block([[unlabeled, cb], [cb.T, matmul(b.T, cb)]])
-    squares, u = jnp.linalg.eigh(labeled + filled, symmetrize_input=False)
+    d = len(b)
     t = jnp.sqrt(jnp.maximum(squares, 1))[None]
     w = matmul(u / t, u.T)
     dg = matmul(matmul(u * ((t - 1) / t**3), u.T), labeled)
@@ -72,9 +76,12 @@ def solve_gram(
         stop_early: See ``iterate``.
     """
     d = len(unlabeled)
-    top = jnp.linalg.eigvalsh(labeled.at[:d, :d].add(unlabeled), symmetrize_input=False)[-1]
-    scale = nonzero(top * relative_shrinkage**2)
+    zero = jnp.zeros_like(labeled[:d, d:])
+    squares, u = _spectrum(labeled, unlabeled, zero)
+    scale = nonzero(squares[-1] * relative_shrinkage**2)
     labeled, unlabeled = labeled / scale, unlabeled / scale
+    # From zero, the fast map overshoots; the stable one alone gives the starting point.
+    start, _ = _maps(labeled, zero, squares / scale, u)
 
     # With features far larger than the labels, B is so small that rounding shows in it.
     rounding = (30 * jnp.finfo(scale.dtype).eps) ** 2 * jnp.trace(unlabeled)
@@ -83,11 +90,10 @@ def solve_gram(
         return jnp.sum(b * matmul(unlabeled, b))
 
     def update(search: _Search) -> tuple[_Search, Array]:
-        stable, reweighted = _maps(labeled, unlabeled, search.point)
-        # From zero, the fast map overshoots; the stable one alone gives the starting point.
-        first = ~search.point.any()
-        image = jnp.where(first, stable, stable + reweighted - search.point)
-        residual = jnp.where(first, 0, image - search.point)
+        spectrum = _spectrum(labeled, unlabeled, search.point)
+        stable, reweighted = _maps(labeled, search.point, *spectrum)
+        image = stable + reweighted - search.point
+        residual = image - search.point
         images = jnp.concatenate([image[None], search.images[:-1]])
         residuals = jnp.concatenate([residual[None], search.residuals[:-1]])
         # Either map alone can stand still far from the optimum, so both must agree.
@@ -97,9 +103,8 @@ def solve_gram(
         converged = gap <= tolerance**2 * energy(stable)
         return _Search(_anderson(images, residuals), stable, images, residuals), converged
 
-    zero = jnp.zeros_like(labeled[:d, d:])
     history = jnp.zeros((_MEMORY, *zero.shape), zero.dtype)
     search, converged, _ = iterate(
-        update, _Search(zero, zero, history, history), max_iterations, stop_early=stop_early
+        update, _Search(start, start, history, history), max_iterations - 1, stop_early=stop_early
     )
     return search.answer, converged
