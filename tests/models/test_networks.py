@@ -47,13 +47,13 @@ def test_winograd_and_its_gradients_are_those_of_a_convolution(sides, strict):
 
 def test_a_convolution_of_few_channels_is_flaxs():
     variables = {
-        "params": {"kernel": jnp.array(np.random.default_rng(1).normal(size=(3, 3, 2, 5)))}
+        "params": {"kernel": jnp.array(np.random.default_rng(1).normal(size=(3, 3, 4, 5)))}
     }
     ours, theirs = Conv3x3(5).bind(variables), nn.Conv(5, (3, 3), use_bias=False).bind(variables)
-    assert_same_with_gradients(lambda x: ours(x[..., :2]), lambda x: theirs(x[..., :2]))
+    assert_same_with_gradients(ours, theirs)
 
 
-@pytest.mark.parametrize("channels", [1, 32])
+@pytest.mark.parametrize("channels", [1, 8, 32])
 @pytest.mark.parametrize(("backend", "direct"), [("cpu", False), ("gpu", True)])
 def test_a_gpu_keeps_its_own_convolution(backend, direct, channels, monkeypatch):
     x, layer = jnp.ones((1, 8, 8, channels)), Conv3x3(32)

@@ -16,7 +16,7 @@ from jax import Array, lax
 from gsjax.hardware import on_accelerator
 from gsjax.models.layers import patches
 
-_FEW_CHANNELS = 2  # From four, patches save nothing.
+_FEW_CHANNELS = 8  # From twelve, patches save nothing.
 _LARGEST_TILE = 7  # Rounding grows with the tile, to 1e-5 of the output at this one.
 
 
