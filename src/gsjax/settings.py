@@ -277,6 +277,8 @@ class Votes:
     """Their share of the vote."""
     warm_start: Share = 0.0
     """A first guess at every label votes too, fading out over this share of the run."""
+    lasting: bool = False
+    """The guess never fades, so the teacher makes no pass. For runs too short to outgrow it."""
     boost: Amount = 0.0
     """Adds this much to the weight of the loss on targets, times the guess's share of the vote."""
     guess: Literal["graph", "means", "near", "tested"] = "graph"

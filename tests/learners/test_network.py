@@ -1,5 +1,6 @@
 import dataclasses
 
+import flax.linen as nn
 import jax
 import numpy as np
 import pytest
@@ -11,10 +12,12 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from gsjax import config
 from gsjax.data.items import Items
 from gsjax.engine import loop
+from gsjax.engine.batches import Guess
 from gsjax.learners import graph
 from gsjax.learners.network import Network
 from gsjax.models import build_model
 from gsjax.settings import Graph, Model
+from gsjax.training.fit import Observer, fit
 
 
 @pytest.mark.parametrize(
@@ -99,6 +102,50 @@ def test_the_step_is_compiled_by_the_time_that_training_starts(caplog):
 
     fit_quickly(train, **{"variant": "mantnn", "model.features": 5})
     assert not [message for message in caplog.messages if message.startswith("Compiling")]
+
+
+def test_the_folds_with_labels_alone_are_compiled_by_their_turn(caplog):
+    def train_fold(*arguments):
+        with jax.log_compiles():
+            return loop.fit(*arguments)
+
+    changes = {"recipe": "tables", "variant": "mantnn", "train.steps": 10, "data.num_labeled": 9}
+    settings = config.resolve(changes | {"model.features": 6, "holdout.compare": True})
+    fitted = fit(preparation_of(as_dataset(*blobs()), settings), Observer(train_fold=train_fold))
+    assert "labels_only_error" in fitted.held.summary()
+    assert not [message for message in caplog.messages if message.startswith("Compiling")]
+
+
+@pytest.mark.parametrize("variant", ["gscnn", "mantnn"])
+def test_a_lasting_guess_sets_every_target_without_a_teachers_pass(variant):
+    def counted(lasting):
+        changes = {
+            "recipe": "tables",
+            "variant": variant,
+            "data.num_labeled": 9,
+            "graph.samples": 0,
+        }
+        changes |= {"train.steps": 4, "train.log_every": 4, "balance.name": "none"}
+        changes |= {"model.features": 7}  # No other test has traced this step.
+        trainer, state, data, settings = training(
+            as_dataset(*blobs()), changes | {"votes.lasting": lasting}
+        )
+        passes = []
+
+        def count(call, args, kwargs, context):
+            passes.append(context.method_name)
+            return call(*args, **kwargs)
+
+        # A guess that has nothing to do with the inputs, so no network would agree with it.
+        guessed = np.arange(len(data.x)) // 7 % 3
+        data = dataclasses.replace(data, guess=Guess(np.eye(3)[guessed]))
+        with nn.intercept_methods(count):
+            progress = next(loop.train(trainer, state, data, settings))
+        return np.mean(progress.info.targets == guessed[progress.rows]), len(passes)
+
+    (lasting, calls), (fading, more_calls) = counted(True), counted(False)
+    assert fading < 0.9 < lasting == 1
+    assert 0 < 2 * calls == more_calls
 
 
 @pytest.mark.parametrize("variant", ["gscnn", "mantnn"])

@@ -68,7 +68,7 @@ class Sampler:
         """Rows are padded, so that ``devices`` can share them."""
         train, neighbors = settings.train, settings.graph.samples
         self._data, self._train, self._neighbors = data, train, neighbors
-        self._seed, self._warm_start = settings.seed, settings.votes.warm_start
+        self._seed, self._votes = settings.seed, settings.votes
         self._usable = np.flatnonzero(data.labels >= 0)
         size = min(train.labeled_batch, len(data.labels))
         self._padded = size + -size % devices
@@ -109,11 +109,11 @@ class Sampler:
         return batch, pool
 
     def _guesses(self, steps: range, rows: np.ndarray) -> np.ndarray:
-        guess = self._data.guess
-        if guess is None or not self._warm_start:
+        guess, votes = self._data.guess, self._votes
+        if guess is None or not votes.warm_start:
             return np.zeros((*rows.shape, len(self._data.prior)), np.float32)
-        done = np.array(steps)[:, None, None] / (self._warm_start * self._train.steps)
-        share = 1 if guess.lasting else np.maximum(1 - done, 0)
+        done = np.array(steps)[:, None, None] / (votes.warm_start * self._train.steps)
+        share = 1 if guess.lasting or votes.lasting else np.maximum(1 - done, 0)
         return (share * guess.probabilities[rows]).astype(np.float32)
 
     def _draw(self, step: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

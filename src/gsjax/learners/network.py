@@ -51,7 +51,8 @@ class Network(Learner):
         trainer = trainer_for(problem)
         if _scouts(problem):
             problem = cls._with_learned_graph(problem)
-        with _compiling(trainer, problem):
+        has_graph = problem.settings.votes.warm_start or problem.settings.graph.samples
+        with compiling(problem) if has_graph else contextlib.nullcontext():
             data = training_set(problem)
         if data.guess and data.guess.lasting and problem.labels.min() >= 0:
             say("This data has no manifold, so class means label it and the network learns those.")
@@ -124,15 +125,14 @@ def _scouts(problem: Problem) -> bool:
 
 
 @contextlib.contextmanager
-def _compiling(trainer: Trainer, problem: Problem) -> Iterator[None]:
-    """Compiles the step in another thread, while the block builds the graph."""
-    has_graph = problem.settings.votes.warm_start or problem.settings.graph.samples
-    # Several processes exchange the graph, and must make their calls in one order.
-    if jax.process_count() > 1 or not has_graph:
+def compiling(problem: Problem) -> Iterator[None]:
+    """Compiles the step of ``problem`` in another thread, while the block does other work."""
+    if jax.process_count() > 1:  # They must make their calls in one order.
         yield
         return
     with ThreadPoolExecutor(1) as pool:
-        compiled = pool.submit(loop.compile_ahead, trainer, unguided(problem), problem.settings)
+        arguments = trainer_for(problem), unguided(problem), problem.settings
+        compiled = pool.submit(loop.compile_ahead, *arguments)
         yield
     compiled.result()
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from gsjax import settings
-from gsjax.methods.base import Info, Method, Task, Views
+from gsjax.methods.base import Info, Method, Needs, Task, Views
 from gsjax.methods.supervised import ramp, supervised
 from gsjax.methods.targets import Memory, configured_stages, guess_boost, init_memory, make_targets
 from gsjax.ops import collectives, linalg
@@ -155,4 +155,4 @@ def gscnn(
         info = Info(targets.labels, targets.accepted, info.metrics | metrics)
         return value, (GSCNNState(centers, memory, anchors, solution), info)
 
-    return Method(init, loss_fn)
+    return Method(init, loss_fn, Needs(clean=not (votes.warm_start and votes.lasting)))

@@ -1,5 +1,6 @@
 """The one function that trains. The command, the estimator and ``reproduce`` all call it."""
 
+import contextlib
 import dataclasses
 import math
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from gsjax.features.base import stream
 from gsjax.learners.base import Own, Problem, Train
 from gsjax.learners.coverage import differ_in_doubt, sampled
 from gsjax.learners.evidence import assign_folds
-from gsjax.learners.network import Network
+from gsjax.learners.network import Network, compiling
 from gsjax.models.inference import Outputs
 from gsjax.recipes import LABELS_ONLY
 from gsjax.settings import Settings
@@ -164,8 +165,12 @@ def _fit_blend(preparation: Preparation, problem: Problem) -> Fitted:
 
 
 def _fit_network(preparation: Preparation, problem: Problem, observer: Observer) -> Fitted:
-    fitted = assemble(preparation, preparation.prepared, Network.fit(problem))
-    if not fold_count(preparation.settings.holdout):
+    holdout = preparation.settings.holdout
+    with contextlib.ExitStack() as stack:
+        if holdout.compare:
+            stack.enter_context(compiling(_labels_only(_shortened(problem))))
+        fitted = assemble(preparation, preparation.prepared, Network.fit(problem))
+    if not fold_count(holdout):
         return fitted
     held = _hold_out(preparation, observer)
     return Fitted(calibrate(fitted.classifier, problem, held), preparation, held)
@@ -183,17 +188,28 @@ def _weighted(fitted: Fitted, weights: np.ndarray | None) -> Fitted:
     return dataclasses.replace(fitted, classifier=classifier, held=held)
 
 
+def _shortened(problem: Problem) -> Problem:
+    """The problem with the steps of a fold."""
+    s = problem.settings
+    # Whole lines of metrics keep the shapes, and so the compilation, of the main run.
+    period = math.gcd(s.train.steps, s.train.log_every)
+    steps = math.ceil(s.train.steps * s.holdout.length / period) * period
+    return dataclasses.replace(problem, settings=config.replace(s, {"train.steps": steps}))
+
+
+def _labels_only(problem: Problem) -> Problem:
+    """The same network, trained without the unlabelled rows."""
+    settings = config.replace(problem.settings, LABELS_ONLY | {"graph.path": ""})
+    return dataclasses.replace(problem, settings=settings, own=Own(problem.own.model))
+
+
 def _hold_out(preparation: Preparation, observer: Observer) -> HeldOut | None:
     s, pool = preparation.settings, preparation.pool
     fold_of = assign_folds(pool.labels, pool.groups, fold_count(s.holdout), s.seed)
     slots = np.flatnonzero(fold_of >= 0)
     if not len(slots):
         return None
-    # Whole lines of metrics keep the shapes, and so the compilation, of the main run.
-    period = math.gcd(s.train.steps, s.train.log_every)
-    steps = math.ceil(s.train.steps * s.holdout.length / period) * period
-    s, rows = config.replace(s, {"train.steps": steps}), pool.rows[pool.labeled]
-
+    rows, short = pool.rows[pool.labeled], _shortened(preparation.prepared.problem)
     others = pool.rows[sampled(pool.unlabeled)]
 
     def predict(settings: Settings, own: Own) -> tuple[np.ndarray, np.ndarray]:
@@ -213,9 +229,9 @@ def _hold_out(preparation: Preparation, observer: Observer) -> HeldOut | None:
 
     baseline = None
     if s.holdout.compare:
-        alone = config.replace(s, LABELS_ONLY | {"graph.path": ""})
-        baseline = predict(alone, Own(preparation.own.model))[0].argmax(1)
-    logits, pooled = predict(s, preparation.own)
+        alone = _labels_only(short)
+        baseline = predict(alone.settings, alone.own)[0].argmax(1)
+    logits, pooled = predict(short.settings, short.own)
     is_too_even = preparation.prepared.problem.coverage.is_too_even()
     picked = is_too_even or differ_in_doubt(pool.labels, logits, pooled)
     return HeldOut(

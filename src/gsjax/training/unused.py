@@ -116,7 +116,7 @@ def _by_config(s: Settings, dataset: Dataset, own: Own) -> Iterator[Idle]:
     if s.prior.source != "knn":
         yield ("prior.k",), f"prior.source is {s.prior.source}"
     if not s.votes.warm_start:
-        yield ("votes.guess", "votes.boost"), "votes.warm_start is 0"
+        yield ("votes.guess", "votes.lasting", "votes.boost"), "votes.warm_start is 0"
     if is_blend:
         yield ("holdout.length",), "the learners are weighed without extra runs of the network"
     elif s.blend.learners != ("network",):
