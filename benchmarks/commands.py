@@ -75,6 +75,8 @@ def own_data(name, path, fields=""):
     show(f"{name}: `predict`", python("-m", "gsjax.predict", *flags)[1])
     if path.suffix == ".csv":
         show(f"{name}: pyarrow reads it", timed(pyarrow.csv.read_csv, path)[1])
+    asking = flags[0], f"--labels={folder}-asked.csv"
+    show(f"{name}: `suggest`", python("-m", "gsjax.suggest", *asking)[1])
     show(f"{name}: `export`", python("-m", "gsjax.export", flags[0], f"--output={folder}/onnx")[1])
     show(f"{name}: `report`", python("-m", "gsjax.report", flags[0])[1])
 
@@ -109,6 +111,7 @@ def estimator():
         name, model = "{:,} × {}, {} classes".format(*size), gsjax.SemiSupervisedClassifier()
         show(f"`fit`, {name}", timed(model.fit, x, y)[1])
         show(f"`predict`, {name}", timed(model.predict, x)[1])
+        show(f"`suggest`, {name}", timed(model.suggest, x)[1])
 
 
 def fixmatch():

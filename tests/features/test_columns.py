@@ -241,6 +241,13 @@ def test_categories_take_memory_in_proportion_to_their_cells(tmp_path):
     assert peak < 40 * cells.size
 
 
+def test_a_column_is_fitted_once_whichever_labels_are_known():
+    table = from_frame(pd.DataFrame({"x": np.arange(N) / 7, "note": LABELS}), "X")
+    before, after = (Columns.of_table(table, (), np.arange(known)) for known in (0, 20))
+    assert after.columns[0] is before.columns[0]
+    assert (before.headers(), after.headers()) == (["x", "note"], ["x"])
+
+
 def test_finding_columns_takes_work_in_proportion_to_their_number(train, tmp_path):
     calls = []
     for width in (100, 600):

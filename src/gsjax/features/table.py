@@ -1,7 +1,6 @@
 """Turns a table into numbers, by what was decided of each column in training."""
 
 import dataclasses
-import weakref
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
@@ -20,9 +19,6 @@ if TYPE_CHECKING:
 
 WITHOUT_BACKBONE = "free text, which needs a backbone"
 _NAMES_SHOWN = 30
-# The recipe, the ids and training each ask what a table's columns are.
-_FITTED: "weakref.WeakKeyDictionary[Table, dict[Any, tuple[Column, ...]]]"
-_FITTED = weakref.WeakKeyDictionary()
 
 
 def _is_text(column: "Column") -> bool:
@@ -104,10 +100,7 @@ class Columns(TableStep):
         """The step for a table in which the rows ``labeled`` have a label."""
         from gsjax.features.columns.kinds import fit_columns
 
-        fits, key = _FITTED.setdefault(table, {}), (declarations, labeled.tobytes())
-        if key not in fits:
-            fits[key] = tuple(fit_columns(table, parse_declarations(declarations), labeled))
-        step = cls(fits[key])
+        step = cls(tuple(fit_columns(table, parse_declarations(declarations), labeled)))
         if not step.headers():
             reasons = "; ".join(
                 f"{c.header!r}: {c.describe()}" for c in step.columns[:_NAMES_SHOWN]

@@ -40,10 +40,10 @@ def labeling_page(path: Path, labels: LabelsText, round_: Round, classes: Sequen
             if cells[labels.label_column].strip() or row not in records:
                 records[row] = place, bool(cells[labels.label_column].strip())
 
-    def entry(row: int) -> dict[str, Any]:
+    def entry(row: int, content: dict[str, Any]) -> dict[str, Any]:
         place, is_filled = records.get(row, (None, False))
         given = dataset.classes[dataset.y[row]] if has_label[row] else ""
-        return _content(round_, row) | {
+        return content | {
             "id": str(ids[row]),
             "given": given,
             "looksLike": doubts.get(row, ""),
@@ -64,20 +64,30 @@ def labeling_page(path: Path, labels: LabelsText, round_: Round, classes: Sequen
             "labelColumn": labels.label_column,
             "lineEnd": labels.line_end,
             "classes": list(dict.fromkeys([*dataset.classes, *classes])),
-            "items": list(map(entry, rows)),
+            "items": list(map(entry, rows, _contents(round_, rows))),
         },
     )
 
 
+def _contents(round_: Round, rows: list[int]) -> list[dict[str, Any]]:
+    """Each item as a picture, a text, or named values."""
+    items = round_.dataset.items
+    if items.kind != "table":
+        return [_content(round_, row) for row in rows]
+    table = items.values[np.array(rows, int)]
+    columns = [cells.text.to_pylist() for cells in table.columns()]
+    if len(columns) == 1:
+        return [{"text": text} for text in columns[0]]
+    return [
+        {"fields": list(zip(table.names, row, strict=True))} for row in zip(*columns, strict=True)
+    ]
+
+
 def _content(round_: Round, row: int) -> dict[str, Any]:
-    """An item as a picture, a text, or named values."""
     dataset, data = round_.dataset, round_.settings.data
     item = dataset.items[row : row + 1]
     if item.kind == "text":
         return {"text": item.values[0]}
-    if item.kind == "table":
-        fields = [(cells.name, cells.text[0].as_py()) for cells in item.values.columns()]
-        return {"fields": fields} if len(fields) > 1 else {"text": fields[0][1]}
     if dataset.reader["kind"] == "images":
         source = Path(data.path).expanduser()
         file = (source if source.is_dir() else source.parent) / str(item.names(np.arange(1))[0])

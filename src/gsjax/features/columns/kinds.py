@@ -1,5 +1,6 @@
 """Decides what kind each column of a table is."""
 
+import weakref
 from collections.abc import Mapping
 
 import numpy as np
@@ -22,6 +23,8 @@ KINDS: tuple[type[Column], ...] = (Identifier, Date, Duration, Number, Category,
 _BY_WORD = {word: kind for kind in KINDS for word in kind.declared_as}
 _COINCIDENCE = 1e-4
 _PROBE_ROWS = 200
+# The ids, the recipe and training each ask what a table's columns are, with other labels known.
+_FITTED = weakref.WeakKeyDictionary[Table, dict[int, Column]]()
 
 
 def habits_of(table: Table, trained: Mapping[str, str]) -> Habits:
@@ -43,15 +46,17 @@ def fit_columns(table: Table, declared: Mapping[str, str], labeled: np.ndarray) 
     """One fitted column for each of the table's. ``labeled`` are the rows that have a label."""
     habits, words = habits_of(table, {}), declared_kinds(table, declared)
     has_label = np.isin(np.arange(table.shape[0]), labeled)
-    columns = []
+    fitted, columns = _FITTED.setdefault(table, {}), []
     for place, cells in enumerate(table.columns()):
         if word := words.get(place):
             column = _BY_WORD[word].fit(cells, habits, word)
             assert column
         elif _follows_labels(cells, has_label):
             column = LeftOut(cells.name, "it is filled in only where there is a label")
+        elif place in fitted:
+            column = fitted[place]
         else:
-            column = next(filter(None, (kind.fit(cells, habits) for kind in KINDS)))
+            column = fitted[place] = next(filter(None, (kind.fit(cells, habits) for kind in KINDS)))
         columns.append(_if_usable(column, cells))
     if any(column.variables() or isinstance(column, Text) for column in columns):
         return columns
