@@ -26,9 +26,20 @@ from gsjax.files import data_dir, read_json
 from gsjax.training.metrics import read_metrics
 
 TABLES = ((500, 32, 2), (50_000, 256, 100))  # Rows, columns, classes
-# For each target error: the steps to try, and the best augment.mild. Each starts near the edge.
-OURS = {1.5: ((200, 250, 300, 350), 1.0), 1.0: ((1000, 1200, 1400), 0.3)}
-THEIRS = {1.5: ((420, 500, 600, 700), 0.3), 1.0: ((1700, 2000, 2400, 2800), 0.3)}
+PEER = "FixMatch in PyTorch"
+# For each target error and config: the steps to try, which start near the edge, and tuned fields.
+LADDERS = {
+    1.5: {
+        "mnist100_quick.py": ((250, 300, 350, 400), "model.width=16"),
+        "mnist100.py:mantcnn": ((250, 300, 350, 400), "augment.mild=1"),
+        PEER: ((300, 350, 420, 500), ""),
+    },
+    1.0: {
+        "mnist100_quick.py": ((500, 600, 700, 800), ""),
+        "mnist100.py:mantcnn": ((1000, 1200, 1400, 1700), ""),
+        PEER: ((1100, 1400, 1700, 2000), ""),
+    },
+}
 SCRATCH = tempfile.TemporaryDirectory()
 HERE = Path(SCRATCH.name)
 
@@ -119,34 +130,36 @@ def fixmatch():
     seeds, script = range(3), Path(__file__).with_name("torch_fixmatch.py")
     mnist = data_dir() / "mnist.npz"
 
-    def ours(steps, mild, seed):
+    def ours(config, steps, fields, seed):
+        run = tempfile.mkdtemp(f"-{seed}", dir=HERE)
         with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ):
             os.environ["GSJAX_DATA_DIR"] = folder  # So that no run finds an earlier one's graph.
             Path(folder, mnist.name).symlink_to(mnist)
-            fields = f"seed={seed} train.steps={steps} augment.mild={mild} train.evaluations=0"
-            seconds = train("mnist100.py:mantcnn", f"{steps}-{seed}", fields)
-        return read_json(HERE / f"{steps}-{seed}/results.json")["test_error"], seconds
+            fields += f" seed={seed} train.steps={steps} train.evaluations=0"
+            seconds = train(config, run, fields)
+        return read_json(Path(run, "results.json"))["test_error"], seconds
 
-    def theirs(steps, mild, seed):
-        split = next(HERE.glob(f"*-{seed}/split.npz"))
-        done, seconds = python(script, mnist, split, steps, mild)
+    def theirs(steps, seed):
+        done, seconds = python(script, mnist, next(HERE.glob(f"*-{seed}/split.npz")), steps)
         return float(done.stdout), seconds
 
-    for target in OURS:
-        sides = {"`mantcnn`": (ours, *OURS[target]), "PyTorch": (theirs, *THEIRS[target])}
-        for rung in range(len(OURS[target][0])):
+    for target, ladders in LADDERS.items():
+        sides = dict(ladders)
+        for rung in range(len(ladders[PEER][0])):
             runs = {name: [] for name in sides}
-            for seed in seeds:  # In turns, so that both meet the same load.
-                for name, (function, ladder, mild) in sides.items():
-                    runs[name].append(function(ladder[rung], mild, seed))
+            for seed in seeds:  # In turns, so that all meet the same load.
+                for name, (ladder, fields) in sides.items():
+                    if name == PEER:
+                        runs[name].append(theirs(ladder[rung], seed))
+                    else:
+                        runs[name].append(ours(name, ladder[rung], fields, seed))
             for name, outcomes in runs.items():
                 errors, seconds = zip(*outcomes, strict=True)
-                steps, times = sides[name][1][rung], ", ".join(f"{x:.0f}" for x in seconds)
-                print(f"| {name}, {steps} steps, {np.mean(errors):.2f}% | {times} |", flush=True)
+                steps, times = sides[name][0][rung], ", ".join(f"{x:.1f}" for x in seconds)
+                error = f"{np.mean(errors):.2f} ± {np.std(errors, ddof=1):.2f}%"
+                print(f"| {name}, {steps} steps, {error} | {times} |", flush=True)
                 if np.mean(errors) <= target:
                     del sides[name]
-            if not sides:
-                break
 
 
 print("| Work | Seconds |\n|---|---|")

@@ -1,10 +1,11 @@
 """FixMatch in PyTorch alone, with the network, augmentation, threshold and optimiser of gsjax's.
 
-python benchmarks/torch_fixmatch.py MNIST_NPZ SPLIT_NPZ STEPS MILD
+python benchmarks/torch_fixmatch.py MNIST_NPZ SPLIT_NPZ STEPS
 
-SPLIT_NPZ is the split.npz of a gsjax run, and MILD is its `augment.mild`. It prints the test error.
+SPLIT_NPZ is the split.npz of a gsjax run. It prints the test error.
 """
 
+import gc
 import math
 import sys
 
@@ -14,7 +15,7 @@ from torch import nn
 from torch.nn import functional as F
 
 WIDTH, LABELED, UNLABELED = 32, 16, 112
-MILD = float(sys.argv[4])
+RATE, MOMENTUM, MILD = 0.03, 0.8, 0.3  # Tuned for runs of a few hundred steps.
 SIDE = torch.arange(28) - 13.5
 SPREAD = F.normalize(torch.exp(-2 * (torch.linspace(0, 3, 28)[:, None] - torch.arange(4)) ** 2))
 
@@ -59,8 +60,8 @@ def augment(images):
 
 def muon(weight, momentum, rate):
     """PyTorch's own takes no convolutions, and multiplies in bfloat16, which is slow on a CPU."""
-    momentum.lerp_(weight.grad, 0.1)
-    x = weight.grad.lerp(momentum, 0.9).flatten(1)
+    momentum.lerp_(weight.grad, 1 - MOMENTUM)
+    x = weight.grad.lerp(momentum, MOMENTUM).flatten(1)
     x = x / (x.norm() + 1e-8)
     for _ in range(3):
         gram = x @ x.T
@@ -78,6 +79,7 @@ groups = [[p for p in model.parameters() if p.ndim == ndim] for ndim in (1, 2)]
 momenta = {p: torch.zeros_like(p) for p in model.parameters() if p.ndim == 4}
 optimizer = torch.optim.AdamW(
     [{"params": group, "weight_decay": 0.05 * decay} for decay, group in enumerate(groups)],
+    betas=(MOMENTUM, 0.999),
     fused=True,
 )
 for step in range(steps):
@@ -91,7 +93,7 @@ for step in range(steps):
     unlabeled = (losses[LABELED:] * (confidence >= 0.8)).mean()
     model.zero_grad()
     (losses[:LABELED].mean() + min(done / 0.1, 1) * 2 * unlabeled).backward()
-    rate = 0.012 * min(done / 0.05, 1) * (1 + math.cos(math.pi * done)) / 2
+    rate = RATE * min(done / 0.05, 1) * (1 + math.cos(math.pi * done)) / 2
     for group in optimizer.param_groups:
         group["lr"] = rate
     optimizer.step()
@@ -103,3 +105,4 @@ for step in range(steps):
 with torch.no_grad():
     guesses = torch.cat([averaged.eval()(x / 255).argmax(1) for x in tests.split(250)])
 print(100 * np.mean(guesses.numpy() != data["y_test"]))
+gc.freeze()  # As gsjax does, for a quick exit.
