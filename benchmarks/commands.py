@@ -27,15 +27,15 @@ from gsjax.training.metrics import read_metrics
 
 TABLES = ((500, 32, 2), (50_000, 256, 100))  # Rows, columns, classes
 PEER = "FixMatch in PyTorch"
-# For each target error and config: the steps to try, which start near the edge, and tuned fields.
+# For each target error and config: the steps to try, which start at the edge, and tuned fields.
 LADDERS = {
     1.5: {
-        "mnist100_quick.py": ((250, 300, 350, 400), "model.width=16"),
+        "mnist100_quick.py": ((300, 350, 400, 450), "model.width=16"),
         "mnist100.py:mantcnn": ((250, 300, 350, 400), "augment.mild=1"),
-        PEER: ((300, 350, 420, 500), ""),
+        PEER: ((420, 500, 600, 700), ""),
     },
     1.0: {
-        "mnist100_quick.py": ((500, 600, 700, 800), ""),
+        "mnist100_quick.py": ((600, 700, 800, 900), ""),
         "mnist100.py:mantcnn": ((1000, 1200, 1400, 1700), ""),
         PEER: ((1100, 1400, 1700, 2000), ""),
     },
